@@ -7,6 +7,7 @@ leaves its run's row alone, but gives the task's own row a new `xmin`.
 from collections.abc import Mapping
 
 from mwaa_cutover.bundle.database import Database
+from mwaa_cutover.bundle.scope import in_scope
 
 LATEST_RUNS = 25
 _MAX_AGE = 2**31 - 1
@@ -33,7 +34,8 @@ def find_changes(db: Database, marks: Mapping[str, int | None], *, is_fenced: bo
 
     def changed(source: str, owner: str = "t") -> str:
         return f"""SELECT d.dag_id, {owner}.run_id, t.xmin::text::bigint AS version FROM {source}
-                   JOIN scope_dag d ON d.dag_id = {owner}.dag_id WHERE {oldest} >= 0 AND {is_recent("t")}"""
+                   JOIN scope_dag d ON d.dag_id = {owner}.dag_id
+                   WHERE {oldest} >= 0 AND {in_scope(db, owner)} AND {is_recent("t")}"""
 
     runs, of_runs = "dag_run r", ""
     if is_fenced:

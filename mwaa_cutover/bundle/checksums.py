@@ -1,11 +1,13 @@
 """A checksum of each run's content, which is the same for a run and its copy on any two versions."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from mwaa_cutover.bundle.changes import find_changes
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, RunSum
+from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
 
 # The columns that every supported version has.
 _TRY = """t.task_id, t.map_index, t.state, t.start_date, t.end_date, t.queued_dttm, t.duration,
@@ -20,21 +22,21 @@ def run_checksums(
     find_changes(db, marks)
     db.temporary(
         "scope_run",
-        f"""SELECT r.id AS run, r.dag_id, r.run_id FROM dag_run r JOIN scope_dag USING (dag_id)
-            WHERE NOT {schema.is_marker("r")}""",
+        f"""SELECT r.id AS run, r.dag_id, r.run_id FROM dag_run r
+            WHERE {in_scope(db, "r")} AND NOT {schema.is_marker("r")}""",
     )
     converter = Converter(db, readers, lambda *_: None)
     conf, xcoms = converter.confs(), converter.xcoms()
-    of_task = "scope_run s JOIN {} t USING (dag_id, run_id)".format
+    rows_of = partial(rows_of_runs, db)
     # Each part: where its rows are, what counts of them, and when Airflow last wrote each.
     parts = {
         "run": (
-            f"scope_run s JOIN dag_run t ON t.id = s.run LEFT JOIN plain_conf c ON c.conf_digest = {conf}",
+            f"{rows_of('dag_run')} LEFT JOIN plain_conf c ON c.conf_digest = {conf}",
             f"""t.state, t.start_date, t.end_date, c.conf::jsonb,
                 CASE WHEN t.run_type IN {AUTOMATED} THEN (t.data_interval_start, t.data_interval_end) END""",
             "t.updated_at",
         ),
-        "task instances": (of_task("task_instance"), _TRY, "t.updated_at"),
+        "task instances": (rows_of("task_instance"), _TRY, "t.updated_at"),
         "XComs": (
             f"scope_run s JOIN {xcoms} t USING (run)",
             "t.task_id, t.map_index, t.key, t.value::jsonb",
@@ -46,10 +48,10 @@ def run_checksums(
             "i.task_id, i.map_index, t.content",
             "t.updated_at",
         ),
-        "map lengths": (of_task("task_map"), "t.task_id, t.map_index, t.length", "NULL::timestamptz"),
+        "map lengths": (rows_of("task_map"), "t.task_id, t.map_index, t.length", "NULL::timestamptz"),
     }
     if with_tries:
-        parts["earlier tries"] = (of_task("task_instance_history"), _TRY, "t.updated_at")
+        parts["earlier tries"] = (rows_of("task_instance_history"), _TRY, "t.updated_at")
     sums = " UNION ALL ".join(
         f"""SELECT s.run, '{name}' AS part, sum(hashtextextended(ROW({content})::text, 0)) AS total,
                    max({written}) AS written

@@ -4,14 +4,13 @@ The rows are those of the runs in `scope_run`. Python sees each distinct pickle 
 cannot read by itself.
 """
 
-import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 
 from mwaa_cutover.bundle.container import Keep
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.values import IS_JSON_FUNCTION, copy_line, storable_json
+from mwaa_cutover.bundle.scope import rows_of_runs
+from mwaa_cutover.bundle.values import IS_JSON_FUNCTION, storable_json
 
 ToJson = Callable[[bytes], str | bytes]
 _XCOM_KEY = "(dag_run_id, task_id, map_index, key)"
@@ -35,7 +34,7 @@ class Converter:
 
     def confs(self) -> str:
         """Fills `plain_conf`. Returns SQL for the digest of run `t`'s conf."""
-        source = "scope_run s JOIN dag_run t ON t.id = s.run"
+        source = rows_of_runs(self._db, "dag_run")
         if not self._db.schema.is_airflow_3:
             return self._pickles("conf", source, "t.conf IS NOT NULL")
         digest = "encode(sha256(convert_to(t.conf::text, 'UTF8')), 'hex')"
@@ -44,12 +43,11 @@ class Converter:
 
     def executor_configs(self, table: str) -> str:
         """Adds to `plain_conf`. Returns SQL for the digest of task `t`'s config, NULL for the usual empty one."""
-        source = f"scope_run s JOIN {table} t USING (dag_id, run_id)"
-        return self._pickles("executor_config", source, "length(t.executor_config) > 5")
+        return self._pickles("executor_config", rows_of_runs(self._db, table), "length(t.executor_config) > 5")
 
     def xcoms(self) -> str:
         """SQL for the XComs, with `value` as JSON text."""
-        source = "scope_run s JOIN xcom t ON t.dag_run_id = s.run"
+        source = rows_of_runs(self._db, "xcom")
         columns = "t.dag_run_id AS run, t.task_id, t.map_index, t.key, t.timestamp"
         if self._db.schema.is_airflow_3:
             return f"(SELECT {columns}, t.value::text AS value FROM {source})"
@@ -64,7 +62,7 @@ class Converter:
         rows = self._db.each(
             f"SELECT {columns}, t.dag_id, t.run_id, t.value FROM odd_xcom JOIN xcom t USING {_XCOM_KEY}"
         )
-        self._fill(
+        self._db.fill(
             "mended_xcom",
             (
                 [run, task_id, index, key, at, text]
@@ -83,7 +81,7 @@ class Converter:
             f"""SELECT DISTINCT ON (1) {digest}, t.{column}, t.dag_id, t.run_id FROM {source}
                 WHERE {condition} AND NOT EXISTS (SELECT FROM plain_conf WHERE conf_digest = {digest})"""
         )
-        self._fill(
+        self._db.fill(
             "plain_conf",
             (
                 [
@@ -98,11 +96,6 @@ class Converter:
             ),
         )
         return digest
-
-    def _fill(self, table: str, rows: Iterable[list[object]]) -> None:
-        lines = map(copy_line, rows)
-        while batch := b"".join(islice(lines, 200)):
-            self._db.copy_in(table, io.BytesIO(batch))
 
     def _convert(self, item: str, stored: bytes, read: ToJson) -> str | None:
         text: str | None

@@ -1,13 +1,16 @@
 """One transaction on a metadata database, and the names that this Airflow version gives things."""
 
-from collections.abc import Iterator, Mapping
+import io
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 
 from mwaa_cutover.bundle.messages import MARKER_CONF
+from mwaa_cutover.bundle.values import copy_line
 from mwaa_cutover.errors import CutoverError
 
 if TYPE_CHECKING:
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
 
 # `dag_run.creating_job_id` of a run that was carried from the other side. Real job ids are positive.
 COPY_MARK = -1
+_LIMIT_LOCK_WAITS = "SET LOCAL lock_timeout = '30s'"
+_ROWS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -76,8 +81,9 @@ class Database:
         self._cursor = cursor
         self.execute(
             "SET LOCAL TIME ZONE 'UTC'; SET LOCAL DateStyle = ISO;"
-            "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '30s'; SET LOCAL jit = off;"
-            "SET LOCAL work_mem = '32MB'; SET LOCAL extra_float_digits = 1"
+            f"SET LOCAL statement_timeout = 0; {_LIMIT_LOCK_WAITS}; SET LOCAL jit = off;"
+            "SET LOCAL work_mem = '32MB'; SET LOCAL extra_float_digits = 1; SET LOCAL random_page_cost = 1.1;"
+            "SET LOCAL default_statistics_target = 10"  # enough for our temporary tables
         )
         self.schema = schema or self._read_schema()
 
@@ -92,12 +98,21 @@ class Database:
     def each(self, sql: str, **values: Any) -> Iterator[tuple[Any, ...]]:
         """Rows a few at a time, for values that may be large."""
         with self._cursor.connection.cursor(name="mwaa_cutover_each") as cursor:
-            cursor.itersize = 200
+            cursor.itersize = _ROWS_AT_ONCE
             cursor.execute(sql, values or None)
             yield from cursor
 
     def value(self, sql: str, **values: Any) -> Any:
         return self.rows(sql, **values)[0][0]
+
+    def literal(self, value: Any) -> str:
+        return self._cursor.mogrify("%s", [value]).decode()
+
+    @contextmanager
+    def waiting_without_limit(self) -> Iterator[None]:
+        self.execute("SET LOCAL lock_timeout = 0")
+        yield
+        self.execute(_LIMIT_LOCK_WAITS)
 
     def now(self) -> datetime:
         moment: datetime = self.value("SELECT clock_timestamp()")
@@ -118,6 +133,12 @@ class Database:
 
     def copy_in(self, table: str, source: IO[bytes]) -> None:
         self._cursor.copy_expert(f"COPY {table} FROM STDIN", source, size=1024 * 1024)
+
+    def fill(self, table: str, rows: Iterable[Iterable[object]]) -> None:
+        """A few at a time, so that they may come from `each`."""
+        lines = map(copy_line, rows)
+        while batch := b"".join(islice(lines, _ROWS_AT_ONCE)):
+            self.copy_in(table, io.BytesIO(batch))
 
     def _read_schema(self) -> Schema:
         columns: dict[str, dict[str, str]] = {}

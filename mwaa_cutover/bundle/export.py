@@ -5,6 +5,7 @@ from mwaa_cutover.bundle.container import BundleWriter
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, NO_DAG
+from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
 from mwaa_cutover.bundle.tables import Table
 
 
@@ -36,14 +37,15 @@ class HistoryExport:
                 f"(SELECT r.id FROM dag_run r WHERE r.dag_id = d.dag_id AND {condition} ORDER BY {order} DESC LIMIT 1)"
             )
 
+        ours = in_scope(self._db, "r")
         last_scheduled = latest(f"r.run_type IN {AUTOMATED} AND {date} IS NOT NULL")
         # Whatever the limit, a first copy has the runs that the DAG's next ones depend on: for their date, for
         # `depends_on_past`, for the events they get, and for dates that manual runs have taken.
         self._db.temporary(
             "scope_run",
-            f"""SELECT r.id AS run, r.dag_id, r.run_id FROM dag_run r WHERE r.id IN (
+            f"""SELECT r.id AS run, r.dag_id, r.run_id FROM dag_run r WHERE {ours} AND r.id IN (
                   SELECT r.id FROM dag_run r JOIN scope_dag d USING (dag_id)
-                  WHERE {not is_fenced} AND d.max_age IS NULL AND {schema.moment("r")} >= {since}
+                  WHERE {not is_fenced} AND {ours} AND d.max_age IS NULL AND {schema.moment("r")} >= {since}
                   UNION ALL SELECT r.id FROM dag_run r JOIN changed_run USING (dag_id, run_id)
                   UNION ALL SELECT r.id FROM dag_run r JOIN scope_dag USING (dag_id)
                   WHERE r.state IN ('queued', 'running')
@@ -59,7 +61,7 @@ class HistoryExport:
     def _write_runs(self, conf_digest: str) -> None:
         self._copy(
             tables.RUN,
-            "scope_run s JOIN dag_run t ON t.id = s.run",
+            rows_of_runs(self._db, "dag_run"),
             run="s.run",
             run_type=self._schema.run_type("t"),
             logical_date=f"t.{self._schema.logical_date}",
@@ -97,9 +99,11 @@ class HistoryExport:
     def _write_audit_log(self, since: str, *, is_fenced: bool) -> None:
         # While DAGs are paused, only what the index on time finds is looked at; the copy ahead has taken the rest.
         earliest = "now() - interval '1 day'" if is_fenced else "'-infinity'"
+        has_no_dag = self._db.value("SELECT %(name)s IN (SELECT dag_id FROM scope_dag)", name=NO_DAG)
         self._copy(
             tables.AUDIT,
             f"""log t JOIN scope_dag d ON d.dag_id = coalesce(t.dag_id, '{NO_DAG}') WHERE t.dttm >= {earliest}
+                AND ({in_scope(self._db, "t")} OR {has_no_dag} AND t.dag_id IS NULL)
                 AND (d.max_age IS NULL AND t.dttm >= {since} OR age(t.xmin) BETWEEN 0 AND d.max_age)""",
             logical_date=f"t.{self._schema.logical_date}",
         )
@@ -114,7 +118,7 @@ class HistoryExport:
                 if "executor_config" in table.columns
                 else {}
             )
-            self._copy(table, f"scope_run s JOIN {table.name} t USING (dag_id, run_id)", run="s.run", **digests)
+            self._copy(table, rows_of_runs(self._db, table.name), run="s.run", **digests)
 
     def _copy(self, table: Table, source: str, **expressions: str) -> int:
         """Columns without an expression are read by name from `t`."""

@@ -11,10 +11,10 @@ from mwaa_cutover.bundle import run_ids, tables
 from mwaa_cutover.bundle.container import BundleReader
 from mwaa_cutover.bundle.database import COPY_MARK, Database
 from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.bundle.statistics import prepare_key_checks
 from mwaa_cutover.bundle.tables import Table
 from mwaa_cutover.errors import CutoverError
 
-_EMPTY_PICKLE = f"'\\x{pickle.dumps({}, protocol=4).hex()}'::bytea"
 _TASK_KEY = ("dag_id", "run_id", "task_id", "map_index")
 _RUN_PROGRESS = ("state", "start_date", "end_date")
 _TRY_PROGRESS = (*_RUN_PROGRESS, "max_tries", "duration")
@@ -35,8 +35,9 @@ def stage(db: Database, bundle: BundleReader) -> None:
         db.execute(f"ANALYZE {table.staged} ({next(iter(table.columns))})")
     db.temporary(
         "scope_dag",
-        f"SELECT d.dag_id, d.is_paused, {db.schema.current_version('d.dag_id')} AS version "
-        "FROM dag d WHERE d.dag_id = ANY(%(ids)s)",
+        f"""SELECT d.dag_id, d.is_paused, {db.schema.current_version("d.dag_id")} AS version,
+                   EXISTS (SELECT FROM dag_run WHERE dag_id = d.dag_id) AS has_runs
+            FROM dag d WHERE d.dag_id = ANY(%(ids)s)""",
         ids=bundle.manifest["dag_ids"],
     )
     ready = {dag_id for (dag_id,) in db.rows("SELECT dag_id FROM scope_dag WHERE is_paused")}
@@ -59,10 +60,15 @@ class HistoryLoad:
         self._pickle_confs()
         self._match_runs()
         self._load_runs()
+        prepare_key_checks(self._db, "dag_run", self.rows["dag_run"])
         self._load_run_notes()
         self._drop_stale_xcoms()
         self._drop_expanded_tasks()
-        for table in (tables.TASK, *tables.TASK_DETAILS, tables.XCOM):
+        self._load_task_rows(tables.TASK)
+        details = [table for table in (*tables.TASK_DETAILS, tables.XCOM) if self._bundle.rows(table.name)]
+        if details:
+            prepare_key_checks(self._db, "task_instance", self.rows["task_instance"])
+        for table in details:
             self._load_task_rows(table)
         self._load_audit_log()
 
@@ -76,12 +82,12 @@ class HistoryLoad:
 
     def _match_runs(self) -> None:
         db, moment = self._db, "coalesce(s.logical_date, s.run_after)"
-        dateless = (
-            "UNION ALL SELECT * FROM dag_run WHERE dag_id = s.dag_id AND logical_date IS NULL AND run_id = s.run_id"
-        )
+        # Without `has_runs`, a first copy would search for each run in a table that other shards are filling.
+        present = "SELECT * FROM dag_run WHERE d.has_runs AND dag_id = s.dag_id"
+        dateless = f"UNION ALL {present} AND logical_date IS NULL AND run_id = s.run_id"
         db.temporary(
             "run_map",
-            f"""SELECT s.run, s.dag_id, s.run_id AS source_run_id, d.version, r.id,
+            f"""SELECT s.run, s.dag_id, s.run_id AS source_run_id, d.version, d.has_runs, r.id,
                        coalesce(r.run_id, {run_ids.target_id("s", named_after_end=self._named_after_end)}) AS run_id,
                        r.id IS NULL AS is_new, r.creating_job_id IS NOT DISTINCT FROM {COPY_MARK} AS is_copy,
                        CASE WHEN row_number() OVER (PARTITION BY s.dag_id, {moment} ORDER BY s.run) > 1
@@ -90,7 +96,7 @@ class HistoryLoad:
                             THEN 'the target made a run of its own for this date' END AS problem
                 FROM staged_dag_run s JOIN scope_dag d USING (dag_id)
                 LEFT JOIN LATERAL (
-                  SELECT * FROM dag_run WHERE dag_id = s.dag_id AND {self._schema.logical_date} = {moment}
+                  {present} AND {self._schema.logical_date} = {moment}
                   {dateless if self._schema.is_airflow_3 else ""} LIMIT 1) r ON true""",
         )
         for dag_id, run_id, problem in db.rows(
@@ -99,7 +105,8 @@ class HistoryLoad:
             self.notes.append(Note(f"run {dag_id} {run_id}", f"not carried: {problem}"))
         db.execute(
             """UPDATE run_map m SET run_id = left(m.run_id, 230) || '__carried_' || m.run
-               WHERE is_new AND (EXISTS (SELECT FROM dag_run r WHERE (r.dag_id, r.run_id) = (m.dag_id, m.run_id))
+               WHERE is_new AND (
+                 has_runs AND EXISTS (SELECT FROM dag_run r WHERE (r.dag_id, r.run_id) = (m.dag_id, m.run_id))
                  OR m.run IN (SELECT max(run) FROM run_map WHERE is_new GROUP BY dag_id, run_id HAVING count(*) > 1))"""
         )
         self.renamed = db.rows(
@@ -125,7 +132,8 @@ class HistoryLoad:
                                     WHEN s.run_type IN ('scheduled', 'backfill') THEN s.run_type ELSE 'manual' END""",
                 "external_trigger": "s.run_type NOT IN ('scheduled', 'backfill', 'asset_triggered')",
             }
-        source = "staged_dag_run s JOIN run_map m USING (run) LEFT JOIN staged_conf c USING (conf_digest)"
+        confs = "staged_conf" if self._schema.is_airflow_3 else "pickled_conf"
+        source = f"staged_dag_run s JOIN run_map m USING (run) LEFT JOIN {confs} c USING (conf_digest)"
         progress = [*_RUN_PROGRESS, "queued_at", "last_scheduling_decision", "updated_at", "clear_number"]
         self.rows["dag_run"] += self._db.execute(
             f"""UPDATE dag_run r SET {", ".join(f"{name} = {values[name]}" for name in progress if name in values)}
@@ -148,17 +156,12 @@ class HistoryLoad:
         """The pickles that this side wants are made here, from JSON, so a bundle cannot bring code."""
         wanted = """WHERE conf_digest IN (SELECT executor_config FROM staged_task_instance
                                           UNION ALL SELECT executor_config FROM staged_task_instance_history)"""
-        self._db.execute("ALTER TABLE staged_conf ADD pickled bytea")
-        confs = self._db.rows(
+        self._db.execute("CREATE TEMP TABLE pickled_conf (conf_digest text, pickled bytea) ON COMMIT DROP")
+        confs = self._db.each(
             f"SELECT conf_digest, conf FROM staged_conf {wanted if self._schema.is_airflow_3 else ''}"
         )
-        self._db.execute(
-            """UPDATE staged_conf c SET pickled = given.pickled
-               FROM unnest(%(digests)s::text[], %(pickled)s::bytea[]) AS given (conf_digest, pickled)
-               WHERE c.conf_digest = given.conf_digest""",
-            digests=[digest for digest, _ in confs],
-            pickled=[pickle.dumps(json.loads(conf), protocol=4) for _, conf in confs],
-        )
+        self._db.fill("pickled_conf", ([digest, _pickled(json.loads(conf))] for digest, conf in confs))
+        self._db.execute("ANALYZE pickled_conf")
 
     def _load_audit_log(self) -> None:
         if not self._bundle.rows(tables.AUDIT.name):
@@ -219,8 +222,8 @@ class HistoryLoad:
         key = ["dag_run_id", "task_id", "map_index"] if "dag_run_id" in columns else list(_TASK_KEY)
         join = ""
         if "executor_config" in values:
-            values["executor_config"] = f"coalesce(c.pickled, {_EMPTY_PICKLE})"
-            join = "LEFT JOIN staged_conf c ON c.conf_digest = s.executor_config"
+            values["executor_config"] = f"coalesce(c.pickled, '{_pickled({})}'::bytea)"
+            join = "LEFT JOIN pickled_conf c ON c.conf_digest = s.executor_config"
         self._insert(table, values | identity, join, key=[*key, *table.key], compared=compared)
 
     def _insert(
@@ -261,6 +264,10 @@ class HistoryLoad:
             elif kind:
                 values[name] = f"s.{name}"
         return values
+
+
+def _pickled(value: object) -> str:
+    return f"\\x{pickle.dumps(value, protocol=4).hex()}"
 
 
 def _differ(left: str, right: str, columns: Sequence[str]) -> str:

@@ -67,6 +67,7 @@ class TaskAgent:
         self._standby: Standby | None = None
         self._lock = threading.Lock()
         self.dag_id = EXPORT_DAG
+        self.is_in_bulk = False
         self.holder: str | None = None  # the start of our lease's token, if we hold the lock
 
     def stand_by(self, timeout: float = START_SECONDS) -> Standby:
@@ -138,7 +139,7 @@ class TaskAgent:
     def erase(self, bundle: str) -> None:
         if self._standby and not self._standby.has_ended:
             with suppress(Exception):  # it is sealed, and the bucket expires it
-                self._standby.tell("erase", {"bundle_id": bundle})
+                self._standby.tell("erase", {"bundle_id": bundle}, is_bulk=self.is_in_bulk)
 
     def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime | None], lease: str) -> dict[str, Settled]:
         pauses = {
@@ -149,7 +150,8 @@ class TaskAgent:
 
     def _ask(self, kind: type[Answer], operation: str, timeout: float, **arguments: Any) -> Answer:
         standby = self.stand_by(min(timeout * 4, START_SECONDS))
-        answer: Answer = _adapter(kind).validate_python(standby.ask(operation, arguments, timeout))  # type: ignore[arg-type]
+        reply = standby.ask(operation, arguments, timeout, is_bulk=self.is_in_bulk)
+        answer: Answer = _adapter(kind).validate_python(reply)  # type: ignore[arg-type]
         return answer
 
 

@@ -14,7 +14,7 @@ from mwaa_cutover.waves.progress import counted
 RUNS_PER_SHARD = 10_000
 _FEWEST_RUNS = 1_000
 DAGS_PER_SHARD = 200
-SHARDS_AT_ONCE = 3
+SHARDS_AT_ONCE = 4
 
 
 @dataclass
@@ -49,7 +49,11 @@ class Copier:
             self.catch_up(names, with_settings=is_first)
             done.extend(shard)
 
-        in_parallel(copy, parts, SHARDS_AT_ONCE)
+        self._source.task.is_in_bulk = self._target.task.is_in_bulk = len(parts) > 1
+        try:
+            in_parallel(copy, parts, SHARDS_AT_ONCE)
+        finally:
+            self._source.task.is_in_bulk = self._target.task.is_in_bulk = False
 
     def catch_up(self, dag_ids: list[str], *, with_settings: bool = False) -> None:
         exported, _ = self.carry(dag_ids, with_settings=with_settings, handing_over={})

@@ -16,6 +16,7 @@ from mwaa_cutover.errors import CutoverError, LeaseLostError
 from mwaa_cutover.waiting import pause
 
 _CHECK_RUN_SECONDS = 2
+_BULK_POLL_SECONDS = 0.2  # for each request that is open
 
 
 class TaskLostError(CutoverError):
@@ -29,6 +30,7 @@ class Standby:
         self._run_id = f"cutover_{secrets.token_hex(8)}"
         self._mailbox = Mailbox(self._run_id)
         self._sent, self._unsent = 0, list[bytes]()
+        self._checked_at, self._open_in_bulk = 0.0, set[int]()
         self._lock, self._ended = threading.Lock(), threading.Event()
 
     @property
@@ -52,12 +54,19 @@ class Standby:
             self.stop()
             raise
 
-    def ask(self, operation: str, arguments: dict[str, Any], timeout: float) -> Any:
-        return self._reply(self._send({"operation": operation, "arguments": arguments}), timeout)
+    def ask(self, operation: str, arguments: dict[str, Any], timeout: float, *, is_bulk: bool = False) -> Any:
+        """For a request that is one of many long ones, neither end listens closely."""
+        number = self._send({"operation": operation, "arguments": arguments, "is_bulk": is_bulk})
+        if is_bulk:
+            self._open_in_bulk.add(number)
+        try:
+            return self._reply(number, timeout)
+        finally:
+            self._open_in_bulk.discard(number)
 
-    def tell(self, operation: str, arguments: dict[str, Any]) -> None:
+    def tell(self, operation: str, arguments: dict[str, Any], *, is_bulk: bool) -> None:
         """Ask, without waiting for the answer."""
-        self._send({"operation": operation, "arguments": arguments})
+        self._send({"operation": operation, "arguments": arguments, "is_bulk": is_bulk})
 
     def stop(self) -> None:
         if not self.has_ended:
@@ -75,7 +84,7 @@ class Standby:
             return self._sent
 
     def _reply(self, number: int, timeout: float) -> Any:
-        started = checked = time.monotonic()
+        started = time.monotonic()
         task, is_over = f"The task of {self._dag_id} on {self._airflow.name} (run {self._run_id})", False
         while not (stored := self._store.get(self._mailbox.reply(number))):
             waited = time.monotonic() - started
@@ -87,9 +96,11 @@ class Standby:
                     else f"did not {'answer' if number else 'start'} in {timeout:.0f} s"
                 )
                 raise TaskLostError(f"{task} {what}.")
-            if time.monotonic() - checked > min(_CHECK_RUN_SECONDS + waited / 2, 5):
-                is_over, checked = self._is_over(), time.monotonic()
-            pause(min(0.02 + waited / 15, 0.5 if timeout == math.inf else 0.25))
+            if time.monotonic() - max(started, self._checked_at) > min(_CHECK_RUN_SECONDS + waited / 2, 5):
+                self._checked_at = time.monotonic()
+                is_over = self._is_over()
+            closely = min(0.02 + waited / 15, 0.5 if timeout == math.inf else 0.25)
+            pause(_BULK_POLL_SECONDS * len(self._open_in_bulk) if number in self._open_in_bulk else closely)
         reply = json.loads(stored.body)
         if "error" in reply:
             raise (LeaseLostError if reply.get("lease_lost") else CutoverError)(

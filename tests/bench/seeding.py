@@ -4,6 +4,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from mwaa_cutover.waiting import in_parallel
 from tests.live.lab import Lab
 
 TASKS = 10
@@ -18,7 +19,9 @@ DAGS = """
 @contextmanager
 def bench_lab():
     with tempfile.TemporaryDirectory() as root:
-        lab = Lab(Path(root))
+        # On MWAA, finding and parsing DAG files has machines of its own. Here it shares our cores, so it is done seldom.
+        seldom = {"scheduler.dag_dir_list_interval": "15", "scheduler.min_file_process_interval": "600"}
+        lab = Lab(Path(root), options=seldom, sync_interval=5)
         try:
             yield lab
         finally:
@@ -29,9 +32,17 @@ def seed(lab, wave, *, dags, runs_each, tasks=TASKS, conf="'\\x80047d942e'", xco
     dag_ids = [f"{wave}_{number:04}" for number in range(dags)]
     lab.deploy_many([DAGS.format(dag_ids=dag_ids[n : n + 50], tasks=tasks) for n in range(0, dags, 50)], dag_ids)
     lab.wave(wave, [f"{wave}_*"])
+    halves = [dag_ids[0::2], dag_ids[1::2]]
+    in_parallel(lambda some: _add_history(lab, some, runs_each, tasks, conf, xcom), filter(None, halves))
+    lab.settle_databases()
+    return dag_ids
+
+
+def _add_history(lab, dag_ids, runs_each, tasks, conf, xcom):
     lab.sql(
         "old",
-        f"""INSERT INTO dag_run (dag_id, run_id, run_type, state, execution_date, data_interval_start, data_interval_end,
+        f"""SET LOCAL plan_cache_mode = force_generic_plan;
+            INSERT INTO dag_run (dag_id, run_id, run_type, state, execution_date, data_interval_start, data_interval_end,
               queued_at, start_date, end_date, updated_at, external_trigger, log_template_id, conf)
             SELECT dag_id, 'scheduled__' || to_char(day, 'YYYY-MM-DD"T"00:00:00+00:00'), 'scheduled', 'success', day, day,
                    due, due, due, due + interval '5 minutes', due + interval '5 minutes', false, 1, {conf}
@@ -58,5 +69,3 @@ def seed(lab, wave, *, dags, runs_each, tasks=TASKS, conf="'\\x80047d942e'", xco
                 FROM task_instance t JOIN dag_run r USING (dag_id, run_id) WHERE dag_id = ANY(%s)""",
             dag_ids,
         )
-    lab.settle_databases()
-    return dag_ids

@@ -1,6 +1,9 @@
 """Everything that the CLI can ask of a side. Each public method is one request."""
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any
@@ -32,12 +35,15 @@ from mwaa_cutover.bundle.messages import (
     Tick,
 )
 from mwaa_cutover.bundle.settings import DatabaseSettings
+from mwaa_cutover.bundle.statistics import analyze_outgrown
 from mwaa_cutover.dags.agent import callers, host, observe, settle
 from mwaa_cutover.dags.agent.code import code_digests
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
 
 MAX_TICKS_PER_GAP = 10_000
+# The database is live. Further bundles wait here rather than in the CLI, so that the next one starts without a gap.
+_LOADS_AT_ONCE = 2
 Json = dict[str, Any]
 
 
@@ -46,6 +52,7 @@ class Operations:
         self._side, self._store, self._keyring = side, store, keyring
         self._connector = Connector(host.engine())
         self._schedules = Schedules()
+        self._load_turns = threading.Semaphore(_LOADS_AT_ONCE)
         self.unerased: set[str] = set()
         with self._connector.transaction() as db:
             if problems := misfits(db.schema):
@@ -130,7 +137,8 @@ class Operations:
         if bundle.manifest["source"] == self._side:
             raise CutoverError(f"Bundle {bundle_id} was exported from this side; import it on the other.")
         base = MergeBase(self._store, self._keyring, pair) if bundle.rows("settings") else None
-        with self._connector.transaction(commit=True) as db:
+        turn = nullcontext() if handing_over else self._turn_to_load(lease)
+        with turn, self._connector.transaction(commit=True) as db:
             load.stage(db, bundle)
             history = load.HistoryLoad(db, bundle, host.VERSION)
             history.load()
@@ -146,7 +154,9 @@ class Operations:
             self._check_lease(lease)
         if base:
             base.confirm_offers()
-        with self._connector.transaction() as db:
+        with self._connector.transaction(commit=True) as db:
+            if not handing_over:
+                analyze_outgrown(db, rows)
             return Imported(db.mark(), dict(rows), notes, conflicts, history.renamed, unconfirmed)
 
     def erase(self, bundle_id: str) -> None:
@@ -168,6 +178,12 @@ class Operations:
                 settled[dag_id] = Settled(until, added, settle.count_owed_backlog(db, dag_id), coming)
             self._check_lease(lease)
         return settled
+
+    @contextmanager
+    def _turn_to_load(self, lease: str | None) -> Iterator[None]:
+        with self._load_turns:
+            self._check_lease(lease)
+            yield
 
     def _confirm(self, db: Database, handing_over: dict[str, Json | None], notes: list[Note]) -> dict[str, str]:
         """The DAGs that would not go on here as they would have on the source, and why."""

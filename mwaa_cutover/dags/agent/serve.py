@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 _CHECK_SECONDS = 2
-_QUICK_SECONDS = 0.5
+_CLOSE_SECONDS = 3
 _BY_HAND = "by-hand"
 
 
@@ -59,20 +59,18 @@ def _stand_by(
         raise
     store.put(mailbox.reply(0), encode({"result": {"version": kit["version"], "key": kit["key"]}}))
 
-    under_way: dict[int, float] = {}
-
     def answer(number: int, request: dict[str, Any]) -> None:
-        started = under_way[number] = time.monotonic()
+        started = time.monotonic()
         try:
             reply = {"result": getattr(operations, request["operation"].lstrip("_"))(**request["arguments"])}
         except Exception as error:
             reply = {"error": _safe_message(error), "lease_lost": isinstance(error, LeaseLostError)}
             log.error("%s\n%s", reply["error"], "".join(traceback.format_tb(error.__traceback__)))
         store.put(mailbox.reply(number), encode(reply))
-        del under_way[number]
         log.info("Request %d, %s: %.2f s", number, request["operation"], time.monotonic() - started)
 
-    number, heard_at, checked_at = 1, time.monotonic(), time.monotonic()
+    number, is_in_bulk = 1, False
+    checked_at, listens_closely_until = time.monotonic(), time.monotonic() + _CLOSE_SECONDS
     with _erasing_leftovers(operations), ThreadPoolExecutor(_AT_ONCE) as pool:
         while True:
             if stored := store.get(mailbox.request(number)):
@@ -80,7 +78,8 @@ def _stand_by(
                 if request["operation"] == "stop":
                     return
                 pool.submit(answer, number, request)
-                number, heard_at = number + 1, time.monotonic()
+                number, is_in_bulk = number + 1, request["is_bulk"]
+                listens_closely_until = time.monotonic() + (0 if is_in_bulk else _CLOSE_SECONDS)
                 continue
             if time.monotonic() - checked_at > _CHECK_SECONDS:
                 alive, checked_at = store.get(mailbox.keep_alive), time.monotonic()
@@ -89,10 +88,7 @@ def _stand_by(
                 if not alive or alive.age > ABANDONED_AFTER_SECONDS or is_replaced:
                     log.info("The command that started this task has gone")
                     return
-            # Only the quick requests of a hand-over are worth close listening, not those of a long copy.
-            now = time.monotonic()
-            is_copying = any(now - started > _QUICK_SECONDS for started in list(under_way.values()))
-            time.sleep(0.04 if now - heard_at < 3 and not is_copying else 0.25)
+            time.sleep(0.04 if time.monotonic() < listens_closely_until else 0.5 if is_in_bulk else 0.25)
 
 
 @contextmanager

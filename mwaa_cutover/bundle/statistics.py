@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from mwaa_cutover.bundle.database import Database
 
-_HARMLESS_ROWS = 1_000
+_FEW_ROWS, _MANY_ROWS = 100, 1_000
 _THOROUGHLY = "SET LOCAL default_statistics_target TO DEFAULT"
 
 
@@ -16,7 +16,7 @@ def prepare_key_checks(db: Database, parent: str, added_rows: int) -> None:
     """
     # A plan for given values would take a DAG that the statistics do not list for one without runs.
     db.execute("SET LOCAL plan_cache_mode = force_generic_plan; DISCARD PLANS")
-    if added_rows < _HARMLESS_ROWS:
+    if added_rows < _FEW_ROWS:
         return
     key = ["dag_id", "run_id", *(["task_id"] if parent == "task_instance" else [])]
     unknown_values = " AND ".join(f"{column} = (SELECT ''::text)" for column in key)
@@ -31,7 +31,7 @@ def prepare_key_checks(db: Database, parent: str, added_rows: int) -> None:
 def analyze_outgrown(db: Database, added_rows: Mapping[str, int]) -> None:
     """Until autovacuum comes by, Airflow's own queries would read these tables from end to end every second."""
     for table in ("dag_run", "task_instance"):
-        if (added := added_rows.get(table, 0)) < _HARMLESS_ROWS:
+        if (added := added_rows.get(table, 0)) < _MANY_ROWS:
             continue
         if added > 2 * db.value(f"SELECT reltuples FROM pg_class WHERE oid = '{table}'::regclass"):
             db.execute(f"{_THOROUGHLY}; ANALYZE (SKIP_LOCKED) {table}")

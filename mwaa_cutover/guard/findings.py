@@ -34,7 +34,7 @@ def ownership_findings(config: Config, dags: Listings, journal: Entries) -> Iter
         if len(sides) == 2:
             yield Finding("both", dag_id, "It is unpaused on both sides. Pause it on one now.")
         elif move and move.stage != "done":
-            is_dark = move.stage == "blind" or (move.may_be_dark and not sides)
+            is_dark = move.needs_finishing_now(is_running=bool(sides))
             message = f"Its move did not finish. Run `{move.finishing_command}` now."
             yield Finding("dark" if is_dark else "unfinished", dag_id, message)
         elif move and move.was_running and not sides and not config.retirement.writes_off(dag_id):

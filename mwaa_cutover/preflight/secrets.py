@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,9 +18,10 @@ _SHAPES = re.compile(
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def scrubbed(report: Report, subject: Subject) -> Report:
-    given = list(subject.variables.values())
-    for tree in (subject.old, subject.new):
+def cleaner(subject: Subject | None) -> Callable[[str], str]:
+    """Masks what looks like a secret, and the secrets that the subject is known to have."""
+    given = list(subject.variables.values()) if subject else []
+    for tree in (subject.old, subject.new) if subject else ():
         given += [
             *tree.environment.values(),
             *(value for key, value in tree.options.items() if re.search(f"{_SENSITIVE}|kwargs|_key", key)),
@@ -34,6 +35,11 @@ def scrubbed(report: Report, subject: Subject) -> Report:
             text = text.replace(value, "***")
         return _CONTROL.sub(" ", _SHAPES.sub(lambda match: f"{match[match.lastindex or 0]}***", text))
 
+    return clean
+
+
+def scrubbed(report: Report, subject: Subject) -> Report:
+    clean = cleaner(subject)
     return replace(
         report,
         findings=[replace(finding, message=clean(finding.message)) for finding in report.findings],

@@ -73,7 +73,7 @@ def of_ownership(dag_id: str, state: DagStatus | None, moves: Sequence[Move], *,
     last = moves[-1] if moves else None
     arrival = next((move for move in reversed(moves) if move.home != move.source), None)
     if last and last.stage != "done":
-        is_dark = last.stage == "blind" or (state.state == "dark" if state else last.may_be_dark)
+        is_dark = last.needs_finishing_now(is_running=state is not None and state.state != "dark")
         detail = f"since {utc(last.paused_at)}; to finish: {last.finishing_command}"
         yield concern("dark" if is_dark else "unfinished", dag_id, detail)
     elif last and last.home == last.source:

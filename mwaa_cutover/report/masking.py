@@ -1,27 +1,20 @@
 """Keep secrets out of a report. It reads no variable, connection, conf or XCom, but free text may quote one."""
 
-from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from mwaa_cutover.preflight.findings import Report
-from mwaa_cutover.preflight.secrets import scrubbed
-from mwaa_cutover.preflight.subject import Subject, Tree
+from mwaa_cutover.preflight.secrets import cleaner
+from mwaa_cutover.preflight.subject import Subject
 from mwaa_cutover.report.evidence import Evidence, Timeline
 
 _FREE_TEXT = {
     *("description", "owners", "schedule", "written_off", "detail", "differences"),
     *("message", "reason", "items", "ticket", "unread"),
 }
-_NO_KNOWN_SECRETS = Subject(Tree("", None), Tree("", None), "", {})
-
-
-def cleaner(subject: Subject) -> Callable[[str], str]:
-    return lambda text: scrubbed(Report("", "", [], [], [], [], {"": text}), subject).layers[""]
 
 
 def masked(evidence: Evidence, subject: Subject | None) -> Evidence:
-    clean = cleaner(subject or _NO_KNOWN_SECRETS)
+    clean = cleaner(subject)
 
     def walk(value: Any, is_free_text: bool) -> Any:
         if isinstance(value, str):

@@ -52,6 +52,7 @@ def deploy(config: Config, environments: Iterable[Environment]) -> "S3Client":
     _create_bucket(s3, transfer_bucket := config.transfer_bucket(ACCOUNT))
     for environment in environments:
         _create_bucket(s3, environment.bucket)
+        _create_role(environment.config.name)
         boto3.client("logs").create_log_group(logGroupName=f"airflow-{environment.config.name}-Task")
         settings = kit.settings(side=environment.side, region=config.region, bucket=transfer_bucket, key=key)
         ours = kit.dag_files() | {kit.SETTINGS_FILE: json.dumps(settings)}
@@ -61,6 +62,13 @@ def deploy(config: Config, environments: Iterable[Environment]) -> "S3Client":
         for name, content in files.items():
             s3.put_object(Bucket=environment.bucket, Key=f"dags/{name}", Body=content)
     return s3
+
+
+def _create_role(name: str) -> None:
+    """Nothing runs under it. It is there for `doctor` to read."""
+    trust = {"Effect": "Allow", "Principal": {"Service": "airflow-env.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    document = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+    boto3.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument=document)
 
 
 def _create_bucket(s3: "S3Client", name: str) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import boto3
 import requests
 from cryptography.fernet import Fernet
 
@@ -80,7 +79,6 @@ class Environment:
             plugins.extractall(self.home / "plugins")
         if seconds := self.order.switches.task_start_delay:
             (self.home / "plugins" / "sandbox_slow_start.py").write_text(_SLOW_START_PLUGIN.format(seconds=seconds))
-        self._create_role()
         self.sync_dags(s3)
         self._env = self._variables(aws_variables)
         for name, command in {"migrate": ("db", "migrate"), "parse": ("dags", "reserialize")}.items():
@@ -145,12 +143,6 @@ class Environment:
             (self.home / "download").write_bytes(s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())
             (self.home / "download").replace(self.home / key)
         self._synced = present
-
-    def _create_role(self) -> None:
-        """Nothing runs under it. It is there for `doctor` to read."""
-        trust = {"Effect": "Allow", "Principal": {"Service": "airflow-env.amazonaws.com"}, "Action": "sts:AssumeRole"}
-        document = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
-        boto3.Session().client("iam").create_role(RoleName=self.config.name, AssumeRolePolicyDocument=document)
 
     @cached_property
     def _token(self) -> str:

@@ -58,6 +58,8 @@ def start(folder: SandboxFolder, programs: Path, port: int) -> dict[SideName, Da
         "--fsync=off",
         "--max_wal_size=4GB",
         "--shared_buffers=512MB",
+        # With a long history, the query that an idle triggerer makes each second would be compiled each time.
+        "--jit=off",
     ]
     processes.start(folder, "postgres", [programs / "postgres", "-D", home / "data", *settings], env, **user)
 

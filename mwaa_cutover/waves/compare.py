@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 
 from mwaa_cutover.bundle.messages import RunSum
 from mwaa_cutover.config import SideName
+from mwaa_cutover.waiting import in_parallel
 from mwaa_cutover.waves.copying import shards
 from mwaa_cutover.waves.pair import Pair
 from mwaa_cutover.waves.progress import counted
+
+# While one shard's sums travel and are compared, the databases work on the next.
+_SHARDS_AT_ONCE = 2
 
 
 @dataclass
@@ -36,9 +40,8 @@ def compare_sides(pair: Pair, dag_ids: Collection[str]) -> dict[str, Content]:
             runs = {side: found[dag_id] for side, found in sums.items()}
             contents[dag_id] = compare(runs, is_whole=pair.config.history == "all")
 
-    for shard in shards(sizes):
-        compare_shard(shard)
-    return contents
+    in_parallel(compare_shard, shards(sizes), _SHARDS_AT_ONCE)
+    return dict(sorted(contents.items()))
 
 
 def compare(sums: Mapping[SideName, list[RunSum]], *, is_whole: bool) -> Content:

@@ -12,7 +12,7 @@ from mwaa_cutover.waves.pair import Direction, Pair
 from mwaa_cutover.waves.progress import counted
 
 RUNS_PER_SHARD = 10_000
-_FEWEST_RUNS = 1_000
+_FEWEST_RUNS = 2_500
 DAGS_PER_SHARD = 200
 SHARDS_AT_ONCE = 4
 

@@ -53,6 +53,10 @@ class Move(BaseModel):
     def may_be_dark(self) -> bool:
         return self.was_running and self.stage in ("fenced", "opening")
 
+    def needs_finishing_now(self, *, is_running: bool) -> bool:
+        """Its DAG is dark, or its state is unknown."""
+        return self.stage == "blind" or (self.may_be_dark and not is_running)
+
 
 class Act(BaseModel):
     """One command that took the lock."""

@@ -30,7 +30,8 @@ class Standby:
         self._run_id = f"cutover_{secrets.token_hex(8)}"
         self._mailbox = Mailbox(self._run_id)
         self._sent, self._unsent = 0, list[bytes]()
-        self._checked_at, self._open_in_bulk = 0.0, set[int]()
+        self._checked_at, self._was_over = 0.0, False
+        self._open_in_bulk: set[int] = set()
         self._lock, self._ended = threading.Lock(), threading.Event()
 
     @property
@@ -96,9 +97,7 @@ class Standby:
                     else f"did not {'answer' if number else 'start'} in {timeout:.0f} s"
                 )
                 raise TaskLostError(f"{task} {what}.")
-            if time.monotonic() - max(started, self._checked_at) > min(_CHECK_RUN_SECONDS + waited / 2, 5):
-                self._checked_at = time.monotonic()
-                is_over = self._is_over()
+            is_over = self._is_over(min(_CHECK_RUN_SECONDS + waited / 2, 5), since=started)
             closely = min(0.02 + waited / 15, 0.5 if timeout == math.inf else 0.25)
             pause(_BULK_POLL_SECONDS * len(self._open_in_bulk) if number in self._open_in_bulk else closely)
         reply = json.loads(stored.body)
@@ -108,11 +107,14 @@ class Standby:
             )
         return reply["result"]
 
-    def _is_over(self) -> bool:
-        try:
-            return self._airflow.run_state(self._dag_id, self._run_id) in FINISHED
-        except Exception:  # the task needs no web server to answer us
-            return False
+    def _is_over(self, check_every: float, *, since: float) -> bool:
+        """All who wait share one question to Airflow, and its answer."""
+        if not self._was_over and time.monotonic() - max(since, self._checked_at) > check_every:
+            self._checked_at = time.monotonic()
+            with suppress(Exception):  # the task needs no web server to answer us
+                if self._airflow.run_state(self._dag_id, self._run_id) in FINISHED:
+                    self._was_over = True
+        return self._was_over
 
     def _keep_alive(self) -> None:
         while not self._ended.wait(KEEP_ALIVE_SECONDS):

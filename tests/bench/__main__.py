@@ -9,9 +9,11 @@ import time
 
 import psutil
 
-from tests.bench.peers import time_bare_copy, time_peers
+from tests.bench.peers import time_bare_copy, time_mwaa_dr
 from tests.bench.seeding import bench_lab, seed
 from tests.live.lab import eventually
+
+ROUNDS = 3
 
 
 def timed(lab, *arguments, **options):
@@ -21,7 +23,7 @@ def timed(lab, *arguments, **options):
         return time.perf_counter() - started, result.json
 
 
-def timed_sync(lab, wave):
+def timed_sync(lab, *arguments):
     """The whole command's seconds, its seconds from the first export on, and the peak memory of our tasks in MB."""
     peak, done, copying = [0], threading.Event(), []
 
@@ -37,7 +39,7 @@ def timed_sync(lab, wave):
     lab.last_command = None
     watcher = threading.Thread(target=watch)
     watcher.start()
-    seconds, _ = timed(lab, "sync", wave, "--execute", seconds=3600)
+    seconds, _ = timed(lab, "sync", *arguments, "--execute", seconds=3600)
     ended = time.perf_counter()
     done.set()
     watcher.join()
@@ -70,19 +72,33 @@ def dark_time_and_history():
         print(f"  copying all in the pause would take {copying / big:.0f} times as long")
 
 
+def first_sync(lab, *wave):
+    """Like `timed_sync`, into an empty target whose servers are warm, as those of a live environment are."""
+    lab.sql("new", "TRUNCATE dag_run CASCADE")
+    timed(lab, "sync", *wave)
+    lab.settle_databases()
+    return timed_sync(lab, *wave, "--afresh")
+
+
 def a_million_rows():
     with bench_lab() as lab:
         seed(lab, "big", dags=20, runs_each=5000)
-        peer, bare = time_peers(lab)
-        ours, copying, memory = timed_sync(lab, "big")
-        print(f"100,000 runs and a million task rows: sync {ours:.1f} s, of which copying {copying:.1f} s; {memory} MB")
-        print(
-            f"  mwaa-dr {peer:.1f} s ({peer / ours:.2f} times ours); bare COPY {bare:.1f} s (ours is {ours / bare:.2f} times)"
-        )
-        floor = time_bare_copy(lab, "new")
-        print(
-            f"  bare COPY on Airflow 3's tables {floor:.1f} s (ours is {ours / floor:.2f} times, and its copying {copying / floor:.2f})"
-        )
+        # The machine's speed drifts, so each round has all of them side by side.
+        rounds = []
+        for _ in range(ROUNDS):
+            peer, bare = time_mwaa_dr(lab), time_bare_copy(lab, "old")
+            ours, copying, memory = first_sync(lab, "big")
+            rounds.append((ours, copying, memory, peer, bare, time_bare_copy(lab, "new")))
+            print(
+                "sync {:.1f} s, of which copying {:.1f} s; {} MB; mwaa-dr {:.1f} s; bare COPY {:.1f} s, "
+                "and on Airflow 3's tables {:.1f} s".format(*rounds[-1])
+            )
+        ours, copying, _, *others = map(statistics.median, zip(*rounds, strict=True))
+        print(f"100,000 runs and a million task rows, medians: sync {ours:.1f} s, of which copying {copying:.1f} s")
+        for name, seconds in zip(["mwaa-dr", "bare COPY", "bare COPY on Airflow 3's tables"], others, strict=True):
+            print(
+                f"  {name} {seconds:.1f} s: sync takes {ours / seconds:.2f} times that, copying {copying / seconds:.2f}"
+            )
         print(f"  sync with nothing new: {timed_sync(lab, 'big')[0]:.1f} s")
         lab.sql(
             "new",
@@ -104,7 +120,7 @@ def many_dags():
 def many_small_dags():
     with bench_lab() as lab:
         seed(lab, "many", dags=1000, runs_each=10, tasks=2)
-        print("1,000 DAGs of 10 runs: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*timed_sync(lab, "many")))
+        print("1,000 DAGs of 10 runs: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*first_sync(lab, "many")))
         print(f"status of 1,000 DAGs: {timed(lab, 'status')[0]:.1f} s")
 
 
@@ -115,22 +131,24 @@ def heavy_values():
     with bench_lab() as lab:
         seed(lab, "xcom", dags=20, runs_each=1000, xcom=xcom)
         print(
-            "200,000 XComs of 0.9 kB: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*timed_sync(lab, "xcom"))
+            "200,000 XComs of 0.9 kB: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*first_sync(lab, "xcom"))
         )
         seed(lab, "conf", dags=20, runs_each=5000, tasks=1, conf=conf)
         print(
-            "100,000 distinct confs: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*timed_sync(lab, "conf"))
+            "100,000 distinct confs: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(*first_sync(lab, "conf"))
         )
 
 
 def ten_million_rows():
     with bench_lab() as lab:
-        seed(lab, "huge", dags=200, runs_each=5000)
+        seed(lab, "big", dags=20, runs_each=5000)
+        tenth, _, _ = first_sync(lab)
+        seed(lab, "more", dags=180, runs_each=5000)
+        seconds, _, memory = first_sync(lab)
         print(
-            "A million runs, ten million task rows: sync {:.1f} s, of which copying {:.1f} s; {} MB".format(
-                *timed_sync(lab, "huge")
-            )
+            f"Ten million task rows: sync {seconds:.0f} s, {seconds / tenth:.1f} times that of a million; {memory} MB"
         )
+        print(f"  sync with nothing new: {timed_sync(lab)[0]:.1f} s")
 
 
 for name in sys.argv[1:] or [

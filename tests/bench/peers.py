@@ -1,8 +1,11 @@
 """What our copy is measured against: mwaa-dr, and PostgreSQL's bare COPY."""
 
 import os
+import shutil
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 from mwaa_cutover import programs
 from tests.live.spare_postgres import copy_database, spare_databases
@@ -22,9 +25,9 @@ print(time.perf_counter() - started)
 """
 
 
-def time_peers(lab):
-    """Seconds for mwaa-dr's backup plus restore, and for COPY out plus in, on Airflow 2. Neither includes any start-up."""
-    source, home = lab.running.variables["SANDBOX_OLD_DB_URL"], lab.root / "peers"
+def time_mwaa_dr(lab):
+    """Seconds for its backup plus its restore, on Airflow 2, without start-up."""
+    source, home = lab.running.variables["SANDBOX_OLD_DB_URL"], Path(tempfile.mkdtemp(dir=lab.root))
     (home / "dags/data").mkdir(parents=True)
     (home / "requirements.txt").write_text("mwaa-dr==2.2.0\n")
     python = programs.airflow_python("2.10.3", home / "requirements.txt")
@@ -37,13 +40,13 @@ def time_peers(lab):
         copy_database(source, targets[0], *WITHOUT_HISTORY)
         peer = mwaa_dr("backup", source) + mwaa_dr("restore", targets[0])
         assert _sql(source, COUNT, home) == _sql(targets[0], COUNT, home)
-    return peer, time_bare_copy(lab, "old")
+    shutil.rmtree(home)
+    return peer
 
 
 def time_bare_copy(lab, side):
     """Out of this side's two tables, and into an empty database of the same Airflow."""
-    source, home = lab.running.variables[f"SANDBOX_{side.upper()}_DB_URL"], lab.root / f"bare-{side}"
-    home.mkdir()
+    source, home = lab.running.variables[f"SANDBOX_{side.upper()}_DB_URL"], Path(tempfile.mkdtemp(dir=lab.root))
     with spare_databases(home) as (target, _):
         copy_database(source, target, *WITHOUT_HISTORY)
         started = time.perf_counter()
@@ -52,6 +55,7 @@ def time_bare_copy(lab, side):
                 _sql(url, f"\\copy {table} {direction} {table}.copy", home)
         seconds = time.perf_counter() - started
         assert _sql(source, COUNT, home) == _sql(target, COUNT, home)
+    shutil.rmtree(home)
     return seconds
 
 

@@ -265,3 +265,25 @@ def test_history_limits_the_merge_checksums_and_task_logs(lab):
         assert "task_map.shard needs a value" in lab.cli("sync", "inc", "--execute", expect=1).err
     finally:
         lab.sql("new", "ALTER TABLE task_map DROP shard")
+
+
+def test_a_first_copy_into_a_nearly_empty_database_reads_no_run_over_and_over(lab):
+    runs = 3_000
+    lab.deploy('a = simple("long", "@daily", START - timedelta(days=4000))', ["long"])
+    lab.wave("long", ["long"])
+    lab.sql("old", SEEDED_RUN, "long", None, runs)
+    lab.sql("old", SEEDED_TASK, "act", None, "long")
+    # Statistics as they are while each DAG has one run.
+    lab.sql(
+        "new",
+        """INSERT INTO dag_run (dag_id, run_id, run_type, state, run_after) VALUES ('gone', 'a', 'manual', 'failed', now());
+           ALTER TABLE dag_run ALTER dag_id SET (n_distinct = -1); ANALYZE dag_run;
+           ALTER TABLE dag_run ALTER dag_id RESET (n_distinct); DELETE FROM dag_run WHERE dag_id = 'gone'""",
+    )
+    counters = "SELECT n_tup_ins, seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'dag_run'"
+    [(added, read)] = lab.sql("new", counters)
+    lab.cli("sync", "long", "--execute")
+    eventually(lambda: lab.sql("new", counters)[0][0] >= added + runs)
+    assert lab.sql("new", counters)[0][1] - read < runs * runs / 10
+    for side in ("old", "new"):
+        lab.sql(side, "DELETE FROM dag_run WHERE dag_id = 'long'")

@@ -9,9 +9,7 @@ from airflow.configuration import conf
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter, erase
-from mwaa_cutover.bundle.database import Connector
 from mwaa_cutover.dags.agent import host
-from mwaa_cutover.dags.agent.operations import Operations
 from mwaa_cutover.errors import CutoverError
 
 _WRITTEN_TABLES = ["connection", "dag", "dag_run", "slot_pool", "task_instance", "variable", "xcom"]
@@ -56,9 +54,8 @@ class Checkup:
 
     def database(self) -> None:
         """Connects, and checks the schema, the Fernet key and the right to write. It commits nothing."""
-        Operations(self._side, self._store, self._keyring)
-        host.fernet()
-        with Connector(host.engine()).transaction() as db:
+        with host.connect().transaction() as db:
+            host.fernet()
             db.temporary("mwaa_cutover_checkup", "SELECT 1")
             closed = db.rows(
                 """SELECT DISTINCT t FROM unnest(%(tables)s) t, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p

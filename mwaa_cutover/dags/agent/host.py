@@ -11,13 +11,23 @@ from airflow.configuration import conf
 from cryptography.fernet import Fernet, MultiFernet
 
 from mwaa_cutover.bundle.convert import Readers
+from mwaa_cutover.bundle.coverage import misfits
+from mwaa_cutover.bundle.database import Connector
 from mwaa_cutover.errors import CutoverError
 
 VERSION: str = airflow.__version__
 IS_AIRFLOW_3 = not VERSION.startswith("2.")
 
 
-def engine() -> Any:
+def connect() -> Connector:
+    connector = Connector(_engine())
+    with connector.transaction() as db:
+        if problems := misfits(db.schema):
+            raise CutoverError(f"the schema of Airflow {VERSION} does not fit: {'; '.join(problems)}.")
+    return connector
+
+
+def _engine() -> Any:
     if not IS_AIRFLOW_3:
         return airflow.settings.engine
     # Airflow 3 blocks its ORM in tasks. An engine, unlike bare psycopg2, still gets MWAA's hook for IAM tokens.

@@ -14,8 +14,7 @@ from mwaa_cutover.bundle import load
 from mwaa_cutover.bundle.changes import find_changes
 from mwaa_cutover.bundle.checksums import run_checksums
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter, erase
-from mwaa_cutover.bundle.coverage import misfits
-from mwaa_cutover.bundle.database import Connector, Database
+from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.export import HistoryExport
 from mwaa_cutover.bundle.load_events import load_events
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
@@ -50,13 +49,10 @@ Json = dict[str, Any]
 class Operations:
     def __init__(self, side: str, store: Store, keyring: Keyring) -> None:
         self._side, self._store, self._keyring = side, store, keyring
-        self._connector = Connector(host.engine())
+        self._connector = host.connect()
         self._schedules = Schedules()
         self._load_turns = threading.Semaphore(_LOADS_AT_ONCE)
         self.unerased: set[str] = set()
-        with self._connector.transaction() as db:
-            if problems := misfits(db.schema):
-                raise CutoverError(f"the schema of Airflow {host.VERSION} does not fit: {'; '.join(problems)}.")
 
     def survey(self, dag_ids: list[str]) -> Survey:
         with self._connector.transaction() as db:

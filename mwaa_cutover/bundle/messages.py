@@ -193,6 +193,7 @@ class Settled:
     added: int  # runs made for ticks that fell in the pause
     backlog: int  # those of them that have not finished
     coming: Tick | None
+    awaits_airflow: bool = False  # a tick was left to Airflow, which has no run for it yet
 
 
 def other_next_run(actual: Tick | None, expected: Tick | None) -> str:

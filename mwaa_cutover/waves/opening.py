@@ -91,7 +91,8 @@ class Opener:
             # Before the unpause, so that the owed runs start in order and ahead of Airflow's own next run.
             for dag_id, settled in home.agent.settle(moves, {}, self._pair.lease.token).items():
                 moves[dag_id].owed_runs += settled.added
-                self._pair.clock.set(settled.at)
+                if home.agent is home.task:  # otherwise the time is our own, and taking it would set us back
+                    self._pair.clock.set(settled.at)
         except LeaseLostError:
             raise
         except Exception as error:
@@ -138,7 +139,7 @@ class Opener:
                 move.settled_until, move.owed_runs = result.at, move.owed_runs + result.added
                 # One late run ends before a second tick can pass, unless the DAG overruns in any case.
                 is_soon = result.coming and result.coming.run_after < (move.opened_at or result.at) + TEND_FOR
-                if result.backlog > 1 and is_soon:
+                if (result.backlog > 1 or result.awaits_airflow) and is_soon:
                     self._tending.add(dag_id)
                 else:
                     move.stage = "done"

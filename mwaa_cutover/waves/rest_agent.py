@@ -43,6 +43,7 @@ from mwaa_cutover.waves.journal import Move
 from mwaa_cutover.waves.rest_export import write_runs
 
 PARSE_SECONDS = 45
+_LOOK_AHEAD = timedelta(minutes=2)
 _RESUMED_WITHIN = timedelta(days=1)
 _OPEN = ["queued", "running"]
 
@@ -187,19 +188,24 @@ class RestAgent:
         self._old.erase(bundle)
 
     def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime | None], lease: str) -> dict[str, Settled]:
-        now, settled = self._account.clock.now(), {}
-        for dag in self._dags(moves):
-            due, end = moves[dag.dag_id].due, until.get(dag.dag_id) or now
-            owed = (
-                []
-                if dag.catchup or not due
-                else [tick for tick in self._ticks_from(dag.dag_id, due, end) if tick.run_after <= end]
-            )
-            # Airflow runs the last of them itself.
-            settled[dag.dag_id] = Settled(
-                end, sum(self._markers.post_owed_run(dag.dag_id, tick) for tick in owed[:-1]), 0, None
-            )
-        return settled
+        return {
+            dag.dag_id: self._settle(dag, moves[dag.dag_id].due, until.get(dag.dag_id)) for dag in self._dags(moves)
+        }
+
+    def _settle(self, dag: DagRecord, due: Tick | None, until: datetime | None) -> Settled:
+        end = until or self._account.clock.now()
+        if dag.catchup or not due or due.run_after > end:
+            return Settled(end, 0, 0, None)
+        runs = self._records.runs([dag.dag_id], logical_date_gte=due.start.isoformat())
+        # After the reading, so that whatever Airflow skipped to make one of these runs is owed by now.
+        end = until or self._account.clock.now()
+        ticks = self._ticks_from(dag.dag_id, due, end + _LOOK_AHEAD)
+        skipped = [tick for tick in ticks if tick.run_after <= end][:-1]
+        added = sum(self._markers.post_owed_run(dag.dag_id, tick) for tick in skipped)
+        # Airflow runs the last tick itself, unless the next one falls due before it gets to that.
+        has_caught_up = {run.moment for run in runs if run.kind == "scheduled"} - {tick.start for tick in skipped}
+        coming = next((tick for tick in ticks if tick.run_after > end), None)
+        return Settled(end, added, 0, coming, awaits_airflow=not has_caught_up)
 
     def _take_over(self, dag_id: str, ending: Ending, due: Tick | None) -> str | None:
         dag = self._records.dag(dag_id)

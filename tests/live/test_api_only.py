@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from mwaa_cutover.sandbox import processes
 from tests.live.lab import eventually
 
 pytestmark = [pytest.mark.long, pytest.mark.sandbox(block_new_database=True)]
@@ -68,7 +69,17 @@ def test_there_and_back_by_rest_alone(lab, proxy):
         command = lab.start("run", "api", "--execute", env=proxy.env)
         assert command.result().code < 0
         time.sleep(21)
-        lab.cli("run", "api", "--execute")
+        # More ticks fall due after the unpause, before Airflow has made the run that was left to it.
+        schedulers = processes.find(lab.folder, "new-scheduler")
+        for process in schedulers:
+            process.suspend()
+        try:
+            command = lab.start("run", "api", "--execute")
+            time.sleep(24)
+        finally:
+            for process in schedulers:
+                process.resume()
+        assert command.result().code == 0
         lab.await_more([*timed, "api_consumer"], "new")
         marker = lab.sql("new", "SELECT task_id, state FROM task_instance WHERE dag_id = 'api_failed' ORDER BY 1")
         lab.cli("verify", "api")

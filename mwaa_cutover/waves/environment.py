@@ -1,6 +1,7 @@
 """One of the two environments, and whether a command can work with it."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import cached_property
 
 from mwaa_cutover.airflow_api.client import Airflow, Dag, retrying
@@ -26,6 +27,11 @@ class Environment:
     @cached_property
     def facts(self) -> EnvironmentFacts:
         return retrying()(self._account.environment, self.name)
+
+    def take_its_time(self, answered_at: datetime) -> None:
+        """By REST alone, an answer bears our own time of asking, which would set the clock back a little each time."""
+        if self.agent is self.task:
+            self._account.clock.set(answered_at)
 
     def problems(self, dags: Mapping[str, Dag], *, must_be_settled: bool = False) -> list[str]:
         """Why our DAGs could not be relied on here."""

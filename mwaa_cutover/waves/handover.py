@@ -202,7 +202,7 @@ class Handover:
 
     def _look(self, groups: list[Group]) -> Look:
         look = self._source.agent.look(_ids(groups))
-        self._pair.clock.set(look.at)
+        self._source.take_its_time(look.at)
         return look
 
     def _sort(self, decisions: dict[Group, Decision]) -> dict[Step, list[Group]]:

@@ -91,8 +91,7 @@ class Opener:
             # Before the unpause, so that the owed runs start in order and ahead of Airflow's own next run.
             for dag_id, settled in home.agent.settle(moves, {}, self._pair.lease.token).items():
                 moves[dag_id].owed_runs += settled.added
-                if home.agent is home.task:  # otherwise the time is our own, and taking it would set us back
-                    self._pair.clock.set(settled.at)
+                home.take_its_time(settled.at)
         except LeaseLostError:
             raise
         except Exception as error:

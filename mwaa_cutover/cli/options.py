@@ -15,7 +15,7 @@ from mwaa_cutover.errors import CutoverError, Exit
 if TYPE_CHECKING:
     from mwaa_cutover.cli.terminal import Terminal
     from mwaa_cutover.config import Wave
-    from mwaa_cutover.waves.pair import Pair
+    from mwaa_cutover.sides.pair import Pair
 
 DEFAULT_CONFIG = Path("cutover.yaml")
 _EXTRAS = dict.fromkeys(["flask", "flask_cors", "moto", "psutil", "rattler", "trustme", "werkzeug"], "sandbox")
@@ -77,7 +77,7 @@ def connect(
     terminal: "Terminal", config_path: Path, wave: str | None = None, ticket: str | None = None
 ) -> tuple["Pair", "Wave | None"]:
     from mwaa_cutover.config import load_config
-    from mwaa_cutover.waves.pair import Pair
+    from mwaa_cutover.sides.pair import Pair
 
     config = load_config(config_path)
     chosen = None if wave is None else config.wave(wave)

@@ -9,15 +9,15 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from mwaa_cutover.waves.blind import BlindRollback
-from mwaa_cutover.waves.copying import Copied
-from mwaa_cutover.waves.ledger import FAULTS
-from mwaa_cutover.waves.move import Outcome
-from mwaa_cutover.waves.plan import Plan
-from mwaa_cutover.waves.progress import counted, some
-from mwaa_cutover.waves.status import Status
-from mwaa_cutover.waves.sync import Sync
-from mwaa_cutover.waves.verify import Ledger
+from mwaa_cutover.cutover.copying import Copied
+from mwaa_cutover.cutover.forced import BlindRollback
+from mwaa_cutover.cutover.plan.planner import Plan
+from mwaa_cutover.cutover.run import Outcome
+from mwaa_cutover.cutover.sync import Sync
+from mwaa_cutover.progress import counted, some
+from mwaa_cutover.proof.ledger import FAULTS
+from mwaa_cutover.proof.status import Status
+from mwaa_cutover.proof.verify import Ledger
 
 Parts = Iterator[RenderableType]
 

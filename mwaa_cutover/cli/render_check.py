@@ -13,7 +13,7 @@ from rich.text import Text
 from mwaa_cutover.planning.model import Proposal
 from mwaa_cutover.preflight.check import RAN
 from mwaa_cutover.preflight.findings import Finding, Report
-from mwaa_cutover.waves.progress import counted, some
+from mwaa_cutover.progress import counted, some
 
 Parts = Iterator[RenderableType]
 

@@ -11,7 +11,7 @@ from mwaa_cutover.guard.comparison import Baked, Sample
 from mwaa_cutover.guard.findings import Finding
 from mwaa_cutover.guard.retire import Retirement
 from mwaa_cutover.guard.watch import Watched
-from mwaa_cutover.waves.progress import counted, some, spoken
+from mwaa_cutover.progress import counted, some, spoken
 
 _STYLES = {"failed": "red", "not yet proven": "yellow"}
 

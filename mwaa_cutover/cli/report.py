@@ -34,7 +34,7 @@ def report(terminal: "Terminal", config_path: Path, out: Path) -> int:
     from mwaa_cutover.report.files import Files
     from mwaa_cutover.report.judge import judge
     from mwaa_cutover.report.reading import read
-    from mwaa_cutover.waves.pair import Pair
+    from mwaa_cutover.sides.pair import Pair
 
     config = load_config(config_path)
     files = Files.at(out, config.name)
@@ -50,8 +50,8 @@ def report(terminal: "Terminal", config_path: Path, out: Path) -> int:
 def summary(evidence: "Evidence", files: "Files") -> Iterator["RenderableType"]:
     from rich.text import Text
 
+    from mwaa_cutover.progress import some
     from mwaa_cutover.report.concerns import KINDS
-    from mwaa_cutover.waves.progress import some
 
     yield Text(f"{evidence.standing.label}.", _STYLES[evidence.standing.tone])
     for name, kind in KINDS.items():

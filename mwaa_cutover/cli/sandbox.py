@@ -102,15 +102,15 @@ def demo(terminal: "Terminal", config_path: Path) -> int:
 
     from mwaa_cutover.cli import render
     from mwaa_cutover.cli.report import summary
+    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.run import WaveMove
+    from mwaa_cutover.cutover.sync import sync
+    from mwaa_cutover.proof.status import status
     from mwaa_cutover.report.files import Files
     from mwaa_cutover.report.judge import judge
     from mwaa_cutover.report.reading import read
     from mwaa_cutover.sandbox.shop_demo import ShopDemo
-    from mwaa_cutover.waves.move import WaveMove
-    from mwaa_cutover.waves.pair import Pair
-    from mwaa_cutover.waves.plan import Request
-    from mwaa_cutover.waves.status import status
-    from mwaa_cutover.waves.sync import sync
+    from mwaa_cutover.sides.pair import Pair
 
     def chapter(title: str) -> None:
         terminal.narrate(["", Text(title, "bold cyan")])

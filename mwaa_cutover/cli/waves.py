@@ -13,8 +13,8 @@ from mwaa_cutover.errors import UsageError
 
 if TYPE_CHECKING:
     from mwaa_cutover.cli.terminal import Terminal
-    from mwaa_cutover.waves.pair import Pair
-    from mwaa_cutover.waves.plan import Request
+    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.sides.pair import Pair
 
 _file = click.Path(dir_okay=False, path_type=Path)
 _strays = click.option(
@@ -45,7 +45,7 @@ def sync(
 ) -> int:
     """Copy settings and finished history ahead, pausing nothing."""
     from mwaa_cutover.cli import render
-    from mwaa_cutover.waves.sync import sync
+    from mwaa_cutover.cutover.sync import sync
 
     pair, chosen = connect(terminal, config_path, wave, ticket)
     with pair:
@@ -80,9 +80,9 @@ def run(
     **options: Any,
 ) -> int:
     """Cut a wave over to the new side. Run it again to resume."""
-    from mwaa_cutover.waves.approval import load_plan
-    from mwaa_cutover.waves.move import naming_dark_dags
-    from mwaa_cutover.waves.plan import Request
+    from mwaa_cutover.cutover.plan.approval import load_plan
+    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.run import naming_dark_dags
 
     if out and (execute or plan_path):
         raise UsageError("--out saves a dry run, so it goes with neither --execute nor --plan.")
@@ -116,9 +116,9 @@ def rollback(
 ) -> int:
     """Move a wave back to the old side, with what it has run since."""
     from mwaa_cutover.cli import render
-    from mwaa_cutover.waves.blind import BlindRollback, blind_rollback, why_unreachable
-    from mwaa_cutover.waves.move import naming_dark_dags
-    from mwaa_cutover.waves.plan import Request
+    from mwaa_cutover.cutover.forced import BlindRollback, blind_rollback, why_unreachable
+    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.run import naming_dark_dags
 
     def approve(risks: BlindRollback) -> None:
         terminal.confirm(render.blind_risks(risks), yes=yes)
@@ -140,7 +140,7 @@ def rollback(
 def status(terminal: "Terminal", config_path: Path, wave: str | None) -> int:
     """Show which side owns each DAG."""
     from mwaa_cutover.cli import render
-    from mwaa_cutover.waves.status import status
+    from mwaa_cutover.proof.status import status
 
     result = status(*connect(terminal, config_path, wave))
     terminal.result(result, render.status(result), result.exit_code)
@@ -161,7 +161,7 @@ def verify(terminal: "Terminal", config_path: Path, wave: str | None, period: ti
     """Prove, from what both sides ran, that each interval ran once."""
     from mwaa_cutover.cli import render, render_guard
     from mwaa_cutover.guard.bake import BakedLedger, bake
-    from mwaa_cutover.waves.verify import verify
+    from mwaa_cutover.proof.verify import verify
 
     if period and not wave:
         raise UsageError("--bake needs a wave.")
@@ -177,8 +177,8 @@ def _move(
     terminal: "Terminal", pair: "Pair", request: "Request", *, execute: bool, yes: bool, out: Path | None = None
 ) -> int:
     from mwaa_cutover.cli import render
-    from mwaa_cutover.waves.move import WaveMove, dry_run
-    from mwaa_cutover.waves.plan import for_approval
+    from mwaa_cutover.cutover.plan.planner import for_approval
+    from mwaa_cutover.cutover.run import WaveMove, dry_run
 
     if execute:
         outcome = WaveMove(pair, request, lambda plan: terminal.confirm(render.plan(plan), yes=yes)).execute()

@@ -11,9 +11,9 @@ from mwaa_cutover.bundle.messages import Mailbox
 from mwaa_cutover.doctor.findings import ERRORS, Verdict, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.waves.journal import KEY as JOURNAL_KEY
-from mwaa_cutover.waves.journal import Journal
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
+from mwaa_cutover.state.journal import KEY as JOURNAL_KEY
+from mwaa_cutover.state.journal import Journal
 
 _NO_SUCH_TAG = f'"{"0" * 32}"'
 _NO_SUCH_STREAM = "mwaa_cutover_doctor"

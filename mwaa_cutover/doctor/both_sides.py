@@ -6,8 +6,8 @@ from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config.airflow_options import PINNED, contradictions, new_side_options
 from mwaa_cutover.doctor.findings import Verdict, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
-from mwaa_cutover.waves.progress import counted
-from mwaa_cutover.waves.selection import running_on
+from mwaa_cutover.model.selection import running_on
+from mwaa_cutover.progress import counted
 
 _TIME_ZONE = "core.default_timezone"
 _SEAL_REMEDY = (

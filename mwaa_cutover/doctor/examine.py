@@ -8,8 +8,8 @@ from mwaa_cutover.doctor.findings import Diagnosis, Finding, Record
 from mwaa_cutover.doctor.requirements import requirements
 from mwaa_cutover.doctor.roles import execution_roles
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
+from mwaa_cutover.progress import Progress
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import CutoverError, Exit
-from mwaa_cutover.waves.progress import Progress
+from mwaa_cutover.progress import Progress
 
 Status = Literal["passed", "warning", "failed", "not-checked"]
 Scope = Literal["account", "both"] | SideName

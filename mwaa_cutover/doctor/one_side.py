@@ -6,9 +6,9 @@ from mwaa_cutover.dags import CANARY_DAG
 from mwaa_cutover.doctor.findings import Verdict, check, passed
 from mwaa_cutover.doctor.subjects import LiveSide
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.waves.agent import kit_problem
-from mwaa_cutover.waves.progress import counted
-from mwaa_cutover.waves.standby import TaskLostError
+from mwaa_cutover.progress import counted
+from mwaa_cutover.sides.mwaa.by_task import kit_problem
+from mwaa_cutover.sides.mwaa.standby import TaskLostError
 
 
 @check(

@@ -14,7 +14,7 @@ from mwaa_cutover.config.text import decode
 from mwaa_cutover.doctor.findings import Verdict, check, passed
 from mwaa_cutover.doctor.subjects import LiveSide
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.waves.progress import counted
+from mwaa_cutover.progress import counted
 
 _ADDS_PACKAGES = re.compile(r"-[re]|--requirement|--editable")
 

@@ -8,7 +8,7 @@ from mwaa_cutover.aws.account import Account, EnvironmentFacts
 from mwaa_cutover.bundle.messages import EXPORT_DAG
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.config.schema import Transport
-from mwaa_cutover.waves.standby import Standby
+from mwaa_cutover.sides.mwaa.standby import Standby
 
 # Long enough for a throttled call to get through, and short enough that a closed route is soon reported.
 RETRY_SECONDS = 6

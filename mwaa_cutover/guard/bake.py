@@ -9,11 +9,11 @@ from mwaa_cutover.bundle.messages import FINISHED
 from mwaa_cutover.config import Wave
 from mwaa_cutover.errors import CutoverError, Exit, RefusedError
 from mwaa_cutover.guard.comparison import Baked, Verdict, compare_with_past
+from mwaa_cutover.model.selection import owner, running_on, select, users_dags
+from mwaa_cutover.progress import some, spoken
+from mwaa_cutover.proof.verify import Ledger, read_histories, verify
+from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.waiting import pause
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import some, spoken
-from mwaa_cutover.waves.selection import owner, running_on, select, users_dags
-from mwaa_cutover.waves.verify import Ledger, read_histories, verify
 
 _LONGEST_PAUSE_SECONDS = 30
 

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Literal
 
 from mwaa_cutover.bundle.messages import FINISHED, Run
-from mwaa_cutover.waves.progress import spoken
+from mwaa_cutover.progress import spoken
 
 # More failures than the DAG's past would give one time in twenty are no bad luck.
 BY_CHANCE = 0.05

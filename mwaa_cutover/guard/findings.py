@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.waves.journal import Entries
-from mwaa_cutover.waves.ledger import FAULTS
-from mwaa_cutover.waves.selection import Listings, is_in, running_on, users_dags
-from mwaa_cutover.waves.verify import Ledger
+from mwaa_cutover.model.selection import Listings, is_in, running_on, users_dags
+from mwaa_cutover.proof.ledger import FAULTS
+from mwaa_cutover.proof.verify import Ledger
+from mwaa_cutover.state.journal import Entries
 
 Kind = Literal["dark", "both", "neither", "unfinished", "unwell", "doubled", "missed", "stray", "unplanned"]
 # These go on doing harm, so they cannot be accepted.

@@ -7,7 +7,7 @@ from typing import Any
 
 from mwaa_cutover.airflow_api.records import Records
 from mwaa_cutover.airflow_api.transports import AirflowError, Call
-from mwaa_cutover.waves.pair import Pair
+from mwaa_cutover.sides.pair import Pair
 
 _CARRIED = ("dag_run_id", "logical_date", "data_interval_start", "data_interval_end", "conf", "note")
 

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from mwaa_cutover import kit
-from mwaa_cutover.waves.pair import Pair
+from mwaa_cutover.sides.pair import Pair
 
 
 @dataclass(frozen=True)

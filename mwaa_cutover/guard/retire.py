@@ -10,11 +10,11 @@ from mwaa_cutover.errors import Exit
 from mwaa_cutover.guard.cost import dollars_a_day
 from mwaa_cutover.guard.removal import Step, removal_steps
 from mwaa_cutover.guard.watch import watch
-from mwaa_cutover.waves.compare import compare_sides
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import counted, some, spoken
-from mwaa_cutover.waves.selection import owner, users_dags
-from mwaa_cutover.waves.verify import read_histories
+from mwaa_cutover.model.selection import owner, users_dags
+from mwaa_cutover.progress import counted, some, spoken
+from mwaa_cutover.proof.compare import compare_sides
+from mwaa_cutover.proof.verify import read_histories
+from mwaa_cutover.sides.pair import Pair
 
 
 @dataclass(frozen=True)

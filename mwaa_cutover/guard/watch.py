@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from mwaa_cutover.errors import Exit, RefusedError
 from mwaa_cutover.guard.findings import URGENT, Finding, ledger_findings, ownership_findings, unplanned_dags
 from mwaa_cutover.guard.forward import StrayTrigger, forward, stray_triggers
-from mwaa_cutover.waves.lock import current_holder
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.selection import owner, users_dags
-from mwaa_cutover.waves.verify import make_ledger
+from mwaa_cutover.model.selection import owner, users_dags
+from mwaa_cutover.proof.verify import make_ledger
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.state.lock import current_holder
 
 
 @dataclass

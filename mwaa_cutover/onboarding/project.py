@@ -16,7 +16,7 @@ from mwaa_cutover.config.loader import parse_config
 from mwaa_cutover.errors import CutoverError, RefusedError, UsageError
 from mwaa_cutover.installation import how_to_add, own_source
 from mwaa_cutover.onboarding.draft import NEW_DAGS, OLD_DAGS, SCHEMA_FILE, Draft
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
 
 _REQUIREMENTS_FILE = "requirements-cutover.txt"
 _IGNORE_FILE = ".gitignore"

@@ -8,7 +8,7 @@ from mwaa_cutover.errors import UsageError
 from mwaa_cutover.onboarding.adoption import adopt
 from mwaa_cutover.onboarding.draft import NEW_DAGS, OLD_DAGS, blank, project_name
 from mwaa_cutover.onboarding.project import Project, create
-from mwaa_cutover.waves.progress import Progress
+from mwaa_cutover.progress import Progress
 
 _SOME_REGION = "us-east-1"
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from mwaa_cutover.config import Config, Wave
+from mwaa_cutover.cutover.plan.windows import closing_time
 from mwaa_cutover.planning.model import HISTORY_DAYS, History, ProposedWindow
-from mwaa_cutover.waves.windows import closing_time
 
 SLOT = 1800
 DAY = 86400 // SLOT

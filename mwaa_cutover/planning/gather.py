@@ -13,8 +13,8 @@ from mwaa_cutover.planning.history import runs_by_rest, runs_from_our_task
 from mwaa_cutover.planning.model import HISTORY_DAYS, Estate
 from mwaa_cutover.preflight.findings import Link
 from mwaa_cutover.preflight.request import Request
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import Progress, counted, some
+from mwaa_cutover.progress import Progress, counted, some
+from mwaa_cutover.sides.pair import Pair
 
 
 def gather(config: Config, progress: Progress, *, offline: bool) -> Estate:

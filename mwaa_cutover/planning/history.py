@@ -9,8 +9,8 @@ from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.bundle.messages import PastRun
 from mwaa_cutover.planning.model import History
+from mwaa_cutover.sides.mwaa.by_task import TaskAgent
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.agent import TaskAgent
 
 _MOST_RUNS = 350  # all of an hourly DAG's
 _DAGS_A_CALL = 20

@@ -7,14 +7,14 @@ from datetime import timedelta
 
 from mwaa_cutover.bundle.messages import DagLink
 from mwaa_cutover.config import Config
+from mwaa_cutover.model.links import form_groups
+from mwaa_cutover.model.selection import is_in, matches_any
 from mwaa_cutover.planning import activity, packing
 from mwaa_cutover.planning.model import HISTORY_DAYS, Estate, History, Named, Proposal, ProposedWave, Wishes
 from mwaa_cutover.planning.packing import Unit
 from mwaa_cutover.planning.risk import Risks
 from mwaa_cutover.preflight.findings import Link
-from mwaa_cutover.waves.groups import form_groups
-from mwaa_cutover.waves.progress import counted, some
-from mwaa_cutover.waves.selection import is_in, matches_any
+from mwaa_cutover.progress import counted, some
 
 # Each wave gets this long to show what is wrong with it, and the first to be prepared.
 SOAK = timedelta(hours=22)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.config import Wave
 from mwaa_cutover.config.risk import RiskClasses
+from mwaa_cutover.model.selection import is_in
 from mwaa_cutover.planning.model import Estate
-from mwaa_cutover.waves.selection import is_in
 
 # A DAG that nobody has judged is not taken for harmless.
 CLASSES = ("read-only", "idempotent", "unclassified", "side-effects", "regulatory")

@@ -9,7 +9,7 @@ from mwaa_cutover import programs
 from mwaa_cutover.preflight.check import RAN, check
 from mwaa_cutover.preflight.findings import Report
 from mwaa_cutover.preflight.subject import Subject
-from mwaa_cutover.waves.progress import Progress
+from mwaa_cutover.progress import Progress
 
 _REPORT = TypeAdapter(Report)
 

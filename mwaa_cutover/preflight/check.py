@@ -28,8 +28,8 @@ from mwaa_cutover.preflight.rules import (
 from mwaa_cutover.preflight.sources import Sources
 from mwaa_cutover.preflight.subject import Subject, content_hash, read_text
 from mwaa_cutover.preflight.workspace import Parse, Workspace
+from mwaa_cutover.progress import Progress, counted
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.progress import Progress, counted
 
 RAN = "ran"
 WHOLE_FOLDER = Site(".", 1)

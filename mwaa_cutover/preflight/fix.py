@@ -12,7 +12,7 @@ from mwaa_cutover.preflight.findings import Finding, Report
 from mwaa_cutover.preflight.probe.facts import Site
 from mwaa_cutover.preflight.subject import Subject, content_hash, files_of
 from mwaa_cutover.preflight.workspace import copy_tree
-from mwaa_cutover.waves.progress import Progress
+from mwaa_cutover.progress import Progress
 
 # An import error hides what comes after it, so each round may bring more to light.
 MAX_ROUNDS = 4

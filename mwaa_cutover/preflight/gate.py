@@ -10,7 +10,7 @@ from mwaa_cutover.preflight.check import WHOLE_FOLDER
 from mwaa_cutover.preflight.findings import GLOBAL_RULES, Finding, Report, found
 from mwaa_cutover.preflight.review import review
 from mwaa_cutover.preflight.subject import Subject
-from mwaa_cutover.waves.progress import Progress, some
+from mwaa_cutover.progress import Progress, some
 
 
 @dataclass(frozen=True)

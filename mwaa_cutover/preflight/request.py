@@ -11,7 +11,7 @@ from mwaa_cutover.preflight.findings import Report
 from mwaa_cutover.preflight.fix import fix
 from mwaa_cutover.preflight.review import review
 from mwaa_cutover.preflight.subject import Subject
-from mwaa_cutover.waves.progress import Progress
+from mwaa_cutover.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from datetime import date
 from mwaa_cutover.config.checking import Waiver
 from mwaa_cutover.config.fields import suggestion
 from mwaa_cutover.errors import UsageError
+from mwaa_cutover.model.selection import matches_any
 from mwaa_cutover.preflight.findings import RULES, Finding, Waived, found, merged
 from mwaa_cutover.preflight.probe.facts import Site
-from mwaa_cutover.waves.selection import matches_any
 
 # Stands for a waiver's place in the config file, which is put in last.
 WAIVER = "<waiver>"

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mwaa_cutover.preflight.findings import Finding
+from mwaa_cutover.progress import counted, some
+from mwaa_cutover.proof.compare import Content
+from mwaa_cutover.proof.ledger import FAULTS, DagLedger
+from mwaa_cutover.proof.status import DagStatus
 from mwaa_cutover.report.evidence import Concern, LinkEvidence, Part, RunSpan
-from mwaa_cutover.waves.compare import Content
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.ledger import FAULTS, DagLedger
-from mwaa_cutover.waves.progress import counted, some
-from mwaa_cutover.waves.status import DagStatus
+from mwaa_cutover.state.journal import Move
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Literal
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.selection import Owner
 from mwaa_cutover.preflight.findings import Severity, Waived
-from mwaa_cutover.waves.compare import Content
-from mwaa_cutover.waves.ledger import Line, Verdict
-from mwaa_cutover.waves.selection import Owner
+from mwaa_cutover.proof.compare import Content
+from mwaa_cutover.proof.ledger import Line, Verdict
 
 FORMAT = 1
 KIND = "mwaa-cutover report"

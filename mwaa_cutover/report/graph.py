@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from mwaa_cutover.bundle.messages import DagLink
+from mwaa_cutover.model.links import form_groups
 from mwaa_cutover.report.evidence import LinkEvidence
-from mwaa_cutover.waves.groups import form_groups
 
 NODE_HEIGHT = 24
 LONGEST_LABEL = 34

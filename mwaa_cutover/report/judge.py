@@ -9,7 +9,10 @@ from importlib.metadata import version
 from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.bundle.messages import History
 from mwaa_cutover.config.schema import SIDES
+from mwaa_cutover.model.selection import is_in, matches_any, users_dags
 from mwaa_cutover.preflight.findings import Finding
+from mwaa_cutover.proof.ledger import FAULTS
+from mwaa_cutover.proof.verify import VERDICTS
 from mwaa_cutover.report import concerns, standings
 from mwaa_cutover.report.concerns import concern
 from mwaa_cutover.report.evidence import (
@@ -32,9 +35,6 @@ from mwaa_cutover.report.masking import masked
 from mwaa_cutover.report.reading import Reading
 from mwaa_cutover.report.receipts import changes
 from mwaa_cutover.report.timeline import real_runs, timeline
-from mwaa_cutover.waves.ledger import FAULTS
-from mwaa_cutover.waves.selection import is_in, matches_any, users_dags
-from mwaa_cutover.waves.verify import VERDICTS
 
 
 def judge(reading: Reading) -> Evidence:

@@ -10,9 +10,9 @@ from typing import TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mwaa_cutover.preflight.findings import RULES
+from mwaa_cutover.progress import counted, some
 from mwaa_cutover.report import concerns, graph, standings, strip
 from mwaa_cutover.report.evidence import DagEvidence, Evidence
-from mwaa_cutover.waves.progress import counted, some
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")

@@ -19,14 +19,14 @@ from mwaa_cutover.preflight.check import RAN
 from mwaa_cutover.preflight.findings import Report
 from mwaa_cutover.preflight.review import review
 from mwaa_cutover.preflight.subject import Subject
+from mwaa_cutover.progress import some
+from mwaa_cutover.proof.status import Status, status
+from mwaa_cutover.proof.verify import Ledger, read_histories, verify
 from mwaa_cutover.report.evidence import Part
 from mwaa_cutover.report.receipts import Receipt, read_receipts
-from mwaa_cutover.waves.environment import Environment
-from mwaa_cutover.waves.journal import Entries
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import some
-from mwaa_cutover.waves.status import Status, status
-from mwaa_cutover.waves.verify import Ledger, read_histories, verify
+from mwaa_cutover.sides.mwaa.environment import Environment
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.state.journal import Entries
 
 
 @dataclass

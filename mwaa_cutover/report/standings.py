@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from mwaa_cutover.progress import counted
 from mwaa_cutover.report.concerns import KINDS, gravest_first
 from mwaa_cutover.report.evidence import Concern, DagEvidence, Place, Standing
-from mwaa_cutover.waves.progress import counted
 
 ON_NEW: tuple[Place, ...] = ("proven", "unproven", "paused")
 PLACES: dict[Place, str] = {

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from mwaa_cutover.bundle.messages import FINISHED, History, Run
 from mwaa_cutover.config import SideName
 from mwaa_cutover.report.evidence import RunSpan, Timeline
-from mwaa_cutover.waves.journal import Move
+from mwaa_cutover.state.journal import Move
 
 _RUNS_EACH_WAY = 12
 _REACHES = (

@@ -11,10 +11,10 @@ from typing import Any
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.config import SideName, load_config
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.progress import Progress, some
 from mwaa_cutover.sandbox import control
 from mwaa_cutover.sandbox.folder import SandboxFolder, Switches
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import Progress, some
+from mwaa_cutover.sides.pair import Pair
 
 PAUSED_BY_OWNER = "shop_holiday_promo"
 _RUNS_TO_SEE = 2

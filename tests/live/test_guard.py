@@ -1,7 +1,7 @@
 import boto3
 import pytest
 
-from mwaa_cutover.waves.journal import Journal
+from mwaa_cutover.state.journal import Journal
 from tests.live.lab import eventually
 
 pytestmark = pytest.mark.long

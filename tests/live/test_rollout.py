@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from mwaa_cutover import programs
-from mwaa_cutover.waves.journal import Journal
+from mwaa_cutover.state.journal import Journal
 from tests.infra.conftest import ROOT, synthesize
 from tests.infra.deployment import aws_cli
 from tests.infra.state_machine import BUCKET, Execution, TaskError

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.bundle.messages import PastRun
 from mwaa_cutover.config import Config, Wave, Window
+from mwaa_cutover.cutover.plan.windows import timing_problems
 from mwaa_cutover.planning.model import Estate, History, Wishes
 from mwaa_cutover.planning.propose import propose
 from mwaa_cutover.preflight.findings import Finding, Link
-from mwaa_cutover.waves.windows import timing_problems
 
 NOW = datetime(2027, 2, 1, 12, tzinfo=UTC)  # a Monday
 

@@ -9,13 +9,13 @@ from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.bundle.messages import DagFacts, DagLink, History, Note, Run, Survey, Tick
 from mwaa_cutover.config import Config
 from mwaa_cutover.preflight.findings import CheckedDag, Finding, Report, Waived
+from mwaa_cutover.proof.compare import Content
+from mwaa_cutover.proof.ledger import DagLedger, Observed, gaps, ledger_lines
+from mwaa_cutover.proof.status import DagStatus, Status
+from mwaa_cutover.proof.verify import VERDICTS, Ledger
 from mwaa_cutover.report.reading import Reading
 from mwaa_cutover.report.receipts import Receipt
-from mwaa_cutover.waves.compare import Content
-from mwaa_cutover.waves.journal import Act, Entries, Move
-from mwaa_cutover.waves.ledger import DagLedger, Observed, gaps, ledger_lines
-from mwaa_cutover.waves.status import DagStatus, Status
-from mwaa_cutover.waves.verify import VERDICTS, Ledger
+from mwaa_cutover.state.journal import Act, Entries, Move
 
 NOW = datetime(2027, 2, 20, 9, 30, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

@@ -8,12 +8,12 @@ from pydantic_core import to_json
 from mwaa_cutover.bundle.messages import History, Note, encode
 from mwaa_cutover.preflight.findings import Waived
 from mwaa_cutover.preflight.subject import Subject, Tree
+from mwaa_cutover.proof.ledger import Line
 from mwaa_cutover.report.concerns import KINDS, PARTS
 from mwaa_cutover.report.judge import judge
 from mwaa_cutover.report.page import page
 from mwaa_cutover.report.receipts import changes, read_receipts
 from mwaa_cutover.report.timeline import real_runs
-from mwaa_cutover.waves.ledger import Line
 from tests.report.estate import DAY, HOUR, NOW, Estate
 from tests.unit.conftest import client, store  # noqa: F401
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from mwaa_cutover.cutover.plan.approval import Terms, drift, load_plan
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.waves.approval import Terms, drift, load_plan
 
 # As the first release writes it. Every later release must read this.
 PLAN_1 = """{"format": 1, "hash": "5ff273cd8af43b42699d1d17f9a13cb6618249f50e14c438179468f948c7b3dd",

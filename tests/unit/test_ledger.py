@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mwaa_cutover.bundle.messages import Event, History, Run, Tick
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.ledger import Observed, gaps, ledger_lines
+from mwaa_cutover.proof.ledger import Observed, gaps, ledger_lines
+from mwaa_cutover.state.journal import Move
 
 HOURS = 12
 

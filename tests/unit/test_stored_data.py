@@ -12,8 +12,8 @@ from mwaa_cutover.aws.store import LOCK_KEY, WriteConflictError
 from mwaa_cutover.bundle.container import PART_BYTES, BundleReader, BundleWriter
 from mwaa_cutover.bundle.values import storable_json
 from mwaa_cutover.errors import CutoverError, LeaseLostError
-from mwaa_cutover.waves import lock
-from mwaa_cutover.waves.journal import Journal
+from mwaa_cutover.state import lock
+from mwaa_cutover.state.journal import Journal
 
 CONTENT = random.Random(1).randbytes(PART_BYTES * 2)
 # As the first release writes it. Every later release must read this.

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.waves.windows import closing_time, timing_problems
+from mwaa_cutover.cutover.plan.windows import closing_time, timing_problems
 
 CONFIG = Config.model_validate(
     {

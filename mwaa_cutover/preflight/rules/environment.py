@@ -13,7 +13,7 @@ from mwaa_cutover.preflight.evidence import Evidence
 from mwaa_cutover.preflight.findings import Finding, found
 from mwaa_cutover.preflight.probe.facts import Site
 from mwaa_cutover.preflight.subject import Subject, read_text
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
 
 # Stand for files outside the DAG folder, whose real paths are put in last.
 REQUIREMENTS, OPTION = "<requirements>", "<option>"

@@ -8,7 +8,7 @@ from mwaa_cutover.preflight.findings import Finding, Severity, found
 from mwaa_cutover.preflight.imports import guarded_nodes
 from mwaa_cutover.preflight.lint import Lint
 from mwaa_cutover.preflight.probe.facts import PLUGINS, Failure, FileFacts, Site
-from mwaa_cutover.waves.progress import counted, some
+from mwaa_cutover.progress import counted, some
 
 _REFUSED_ARGUMENT = re.compile(r"unexpected keyword argument '(\w+)'|Invalid arguments were:.*?\{'(\w+)'")
 _RENAMED = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mwaa_cutover.preflight.evidence import Evidence, Task
 from mwaa_cutover.preflight.findings import Finding, Severity, found
 from mwaa_cutover.preflight.probe.facts import DagFacts
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
 
 _DAG_LIMITS = ("max_active_runs", "max_active_tasks", "max_consecutive_failed_dag_runs", "dagrun_timeout")
 _TASK_LIMITS = (

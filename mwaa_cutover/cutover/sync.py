@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from mwaa_cutover.config import Wave
+from mwaa_cutover.cutover.copying import Copied, Copier
+from mwaa_cutover.cutover.logs import CopiedLogs, copy_logs
+from mwaa_cutover.cutover.plan.gates import presence_problem
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.waves.copying import Copied, Copier
-from mwaa_cutover.waves.gates import presence_problem
-from mwaa_cutover.waves.logs import CopiedLogs, copy_logs
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.selection import owner, select, users_dags
+from mwaa_cutover.model.selection import owner, select, users_dags
+from mwaa_cutover.sides.pair import Pair
 
 
 @dataclass

@@ -9,7 +9,7 @@ from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.config.fields import suggestion
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.waves.journal import Entries
+from mwaa_cutover.state.journal import Entries
 
 Listings = Mapping[SideName, Mapping[str, Dag]]
 Owner = Literal["old", "new", "both"]

@@ -13,8 +13,8 @@ from pydantic_core import to_jsonable_python
 from mwaa_cutover.bundle.messages import DagFacts
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
+from mwaa_cutover.sides.pair import Pair
 
 FORMAT = 1
 MAX_BYTES = 32 * 1024 * 1024

@@ -8,8 +8,8 @@ from mwaa_cutover.airflow_api.client import Airflow, Dag, retrying
 from mwaa_cutover.aws.account import Account, EnvironmentFacts
 from mwaa_cutover.bundle.messages import IMPORT_DAG
 from mwaa_cutover.config import Config, SideName
-from mwaa_cutover.waves.agent import TaskAgent, kit_problem
-from mwaa_cutover.waves.rest_agent import RestAgent
+from mwaa_cutover.sides.mwaa.by_rest import RestAgent
+from mwaa_cutover.sides.mwaa.by_task import TaskAgent, kit_problem
 
 # DAGs go on running in these states. An update may take 12 hours, and a bad one is a reason to go back.
 _SERVING = ("AVAILABLE", "UPDATING", "UPDATE_FAILED", "MAINTENANCE")

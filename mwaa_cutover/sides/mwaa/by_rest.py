@@ -37,10 +37,10 @@ from mwaa_cutover.bundle.messages import (
     Tick,
     other_next_run,
 )
+from mwaa_cutover.sides.mwaa.by_task import Marks, TaskAgent
+from mwaa_cutover.sides.mwaa.rest_export import write_runs
+from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel, pause
-from mwaa_cutover.waves.agent import Marks, TaskAgent
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.rest_export import write_runs
 
 PARSE_SECONDS = 45
 _LOOK_AHEAD = timedelta(minutes=2)

@@ -29,8 +29,8 @@ from mwaa_cutover.bundle.messages import (
     Survey,
     Tick,
 )
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.standby import Standby
+from mwaa_cutover.sides.mwaa.standby import Standby
+from mwaa_cutover.state.journal import Move
 
 START_SECONDS = 900
 # The limit on each step that DAGs may be paused for.

@@ -7,9 +7,9 @@ from itertools import islice
 
 from mwaa_cutover.aws.task_logs import OLDEST_EVENT, TaskLogs, run_prefix
 from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.progress import counted
+from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import counted
 
 # The quotas are per account, and Airflow's UI draws on them too.
 _RUNS_AT_ONCE = 4

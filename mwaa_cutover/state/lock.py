@@ -16,8 +16,8 @@ from pydantic import BaseModel
 
 from mwaa_cutover.aws.store import LOCK_KEY, Store, WriteConflictError
 from mwaa_cutover.errors import LeaseLostError, RefusedError
+from mwaa_cutover.progress import Progress
 from mwaa_cutover.waiting import pause
-from mwaa_cutover.waves.progress import Progress
 
 LEASE_SECONDS = 45
 RENEW_SECONDS = 3

@@ -7,10 +7,10 @@ from datetime import datetime
 from mwaa_cutover.bundle.messages import History
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.waves.compare import Content, compare_sides
-from mwaa_cutover.waves.ledger import FAULTS, DagLedger, Observed, Verdict, gaps, ledger_lines
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.selection import Listings, owner, running_on, select, users_dags
+from mwaa_cutover.model.selection import Listings, owner, running_on, select, users_dags
+from mwaa_cutover.proof.compare import Content, compare_sides
+from mwaa_cutover.proof.ledger import FAULTS, DagLedger, Observed, Verdict, gaps, ledger_lines
+from mwaa_cutover.sides.pair import Pair
 
 VERDICTS: tuple[Verdict, ...] = ("once", "doubled", "missed", "stray", "pending", "skipped")
 

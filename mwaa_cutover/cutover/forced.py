@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from mwaa_cutover.cutover.plan.planner import Request
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.selection import matches_any
+from mwaa_cutover.progress import some
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.plan import Request
-from mwaa_cutover.waves.progress import some
-from mwaa_cutover.waves.selection import matches_any
 
 
 @dataclass

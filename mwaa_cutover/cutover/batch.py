@@ -8,15 +8,15 @@ from collections import Counter
 from collections.abc import Iterable
 
 from mwaa_cutover.bundle.messages import Look
+from mwaa_cutover.cutover.copying import Copier
+from mwaa_cutover.cutover.readiness import Decision, Patience, Step, before_fence, behind_fence
+from mwaa_cutover.cutover.release import Opener
 from mwaa_cutover.errors import LeaseLostError
+from mwaa_cutover.model.links import Group
+from mwaa_cutover.progress import counted, some
+from mwaa_cutover.sides.pair import Direction, Pair
+from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel, pause
-from mwaa_cutover.waves.copying import Copier
-from mwaa_cutover.waves.decide import Decision, Patience, Step, before_fence, behind_fence
-from mwaa_cutover.waves.groups import Group
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.opening import Opener
-from mwaa_cutover.waves.pair import Direction, Pair
-from mwaa_cutover.waves.progress import counted, some
 
 BATCH_DAGS = 10
 ATTEMPTS = 3

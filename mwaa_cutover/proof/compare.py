@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from mwaa_cutover.bundle.messages import RunSum
 from mwaa_cutover.config import SideName
+from mwaa_cutover.cutover.copying import shards
+from mwaa_cutover.progress import counted
+from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.copying import shards
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import counted
 
 # While one shard's sums travel and are compared, the databases work on the next.
 _SHARDS_AT_ONCE = 2

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from mwaa_cutover.config import Config, Wave
-from mwaa_cutover.waves.progress import spoken
+from mwaa_cutover.progress import spoken
 
 MAINTENANCE_LASTS = timedelta(hours=2)
 _DAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]

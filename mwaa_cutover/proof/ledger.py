@@ -8,8 +8,8 @@ from typing import Literal
 
 from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, History, Run, Tick
 from mwaa_cutover.config import SideName
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.selection import Owner
+from mwaa_cutover.model.selection import Owner
+from mwaa_cutover.state.journal import Move
 
 OVERDUE = timedelta(minutes=10)
 

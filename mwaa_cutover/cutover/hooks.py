@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mwaa_cutover.config.schema import Hooks
-from mwaa_cutover.waves.progress import Progress, spoken
+from mwaa_cutover.progress import Progress, spoken
 
 
 def run_hooks(

@@ -5,20 +5,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from mwaa_cutover.cutover.batch import Handover
+from mwaa_cutover.cutover.copying import Copied, Copier
+from mwaa_cutover.cutover.forced import pause_returned_side
+from mwaa_cutover.cutover.hooks import run_hooks
+from mwaa_cutover.cutover.plan import windows
+from mwaa_cutover.cutover.plan.planner import Plan, Request, make_plan
+from mwaa_cutover.cutover.readiness import Patience
+from mwaa_cutover.cutover.release import Opener
 from mwaa_cutover.errors import DarkError, Exit, LeaseLostError, RefusedError
+from mwaa_cutover.model.selection import users_dags
+from mwaa_cutover.progress import some, spoken
+from mwaa_cutover.proof.verify import Ledger, make_ledger
+from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.waiting import pause
-from mwaa_cutover.waves import windows
-from mwaa_cutover.waves.blind import pause_returned_side
-from mwaa_cutover.waves.copying import Copied, Copier
-from mwaa_cutover.waves.decide import Patience
-from mwaa_cutover.waves.handover import Handover
-from mwaa_cutover.waves.hooks import run_hooks
-from mwaa_cutover.waves.opening import Opener
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.plan import Plan, Request, make_plan
-from mwaa_cutover.waves.progress import some, spoken
-from mwaa_cutover.waves.selection import users_dags
-from mwaa_cutover.waves.verify import Ledger, make_ledger
 
 _RECOVERY_ATTEMPTS = 3
 

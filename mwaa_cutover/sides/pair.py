@@ -12,12 +12,12 @@ from mwaa_cutover.aws.account import Account
 from mwaa_cutover.bundle.messages import IMPORT_DAG, OUR_PREFIX
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.errors import RefusedError
+from mwaa_cutover.model.selection import Listings, running_on
+from mwaa_cutover.progress import Progress
+from mwaa_cutover.sides.mwaa.environment import Environment
+from mwaa_cutover.state.journal import Act, Journal
+from mwaa_cutover.state.lock import Lease, locked
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.environment import Environment
-from mwaa_cutover.waves.journal import Act, Journal
-from mwaa_cutover.waves.lock import Lease, locked
-from mwaa_cutover.waves.progress import Progress
-from mwaa_cutover.waves.selection import Listings, running_on
 
 Result = TypeVar("Result")
 

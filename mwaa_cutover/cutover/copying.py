@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.bundle.messages import NO_DAG, DagFacts, Exported, Imported, Note, Tick, encode
+from mwaa_cutover.progress import counted
+from mwaa_cutover.sides.mwaa.by_task import Marks
+from mwaa_cutover.sides.pair import Direction, Pair
 from mwaa_cutover.waiting import in_parallel
-from mwaa_cutover.waves.agent import Marks
-from mwaa_cutover.waves.pair import Direction, Pair
-from mwaa_cutover.waves.progress import counted
 
 RUNS_PER_SHARD = 10_000
 _FEWEST_RUNS = 2_500

@@ -6,9 +6,9 @@ from typing import Literal
 
 from mwaa_cutover.config import Wave
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.waves.lock import current_holder
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.selection import Listings, Owner, is_in, owner, running_on, users_dags
+from mwaa_cutover.model.selection import Listings, Owner, is_in, owner, running_on, users_dags
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.state.lock import current_holder
 
 State = Literal["running", "paused", "moving", "dark"]
 

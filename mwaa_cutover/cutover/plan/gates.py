@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, DagFacts, DagLink, History, Tick
 from mwaa_cutover.config import Wave
-from mwaa_cutover.waves.progress import some
+from mwaa_cutover.progress import some
 
 
 def presence_problem(dag: Dag | None, environment: str) -> str | None:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH
 from mwaa_cutover.bundle.messages import Activity, DagFacts, DagLink, Tick
 from mwaa_cutover.config import SideName, Wave
+from mwaa_cutover.cutover.plan import gates
+from mwaa_cutover.cutover.plan.approval import ApprovedPlan, drift, read_terms
 from mwaa_cutover.errors import UsageError
+from mwaa_cutover.model.links import Group, form_groups
+from mwaa_cutover.model.selection import Listings, matches_any, owner, select, users_dags
 from mwaa_cutover.preflight.gate import obstacles
-from mwaa_cutover.waves import gates
-from mwaa_cutover.waves.approval import ApprovedPlan, drift, read_terms
-from mwaa_cutover.waves.groups import Group, form_groups
-from mwaa_cutover.waves.pair import Direction, Pair
-from mwaa_cutover.waves.progress import counted, some
-from mwaa_cutover.waves.selection import Listings, matches_any, owner, select, users_dags
-from mwaa_cutover.waves.verify import read_histories
+from mwaa_cutover.progress import counted, some
+from mwaa_cutover.proof.verify import read_histories
+from mwaa_cutover.sides.pair import Direction, Pair
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from itertools import groupby
 from mwaa_cutover.bundle.messages import Settled
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import LeaseLostError
+from mwaa_cutover.progress import some
+from mwaa_cutover.sides.mwaa.environment import Environment
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel, pause
-from mwaa_cutover.waves.environment import Environment
-from mwaa_cutover.waves.journal import Move
-from mwaa_cutover.waves.pair import Pair
-from mwaa_cutover.waves.progress import some
 
 TEND_FOR = timedelta(seconds=90)
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mwaa_cutover.bundle.messages import Activity, DagLink, Tick
-from mwaa_cutover.waves.decide import Patience, Step, before_fence, behind_fence
-from mwaa_cutover.waves.groups import form_groups
+from mwaa_cutover.cutover.readiness import Patience, Step, before_fence, behind_fence
+from mwaa_cutover.model.links import form_groups
 
 IDLE_SECONDS = 60
 

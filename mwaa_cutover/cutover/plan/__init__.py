@@ -1,0 +1,1 @@
+"""What a move would do, and what stands in its way."""

@@ -1,0 +1,1 @@
+"""What the commands keep in the transfer bucket: the journal and the lock."""

@@ -1,1 +1,0 @@
-"""The protocol: observe both sides, decide, act, and prove it."""

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from functools import cache, cached_property
 
 from mwaa_cutover.airflow_api.client import Airflow
-from mwaa_cutover.airflow_api.markers import Markers
+from mwaa_cutover.airflow_api.placeholders import Markers
 from mwaa_cutover.airflow_api.records import DagRecord, Records, RunRecord
 from mwaa_cutover.airflow_api.settings import RestSettings
 from mwaa_cutover.aws.account import Account

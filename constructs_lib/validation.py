@@ -10,7 +10,7 @@ from botocore.session import get_session
 from constructs_lib.environment_plan import EnvironmentPlan
 from constructs_lib.environment_rules import dag_path_problems
 from constructs_lib.layout import folder_prefix
-from mwaa_cutover.config import Config, Side, SideName
+from mwaa_cutover.config import Config, SideName, SideSettings
 from mwaa_cutover.config.environment import EnvironmentSettings
 from mwaa_cutover.config.schema import SIDES
 
@@ -44,7 +44,7 @@ def _network_problems(config: Config) -> Iterator[str]:
         yield f"network.cidr: is {network.cidr}; the new VPC takes a range from /16 to /24"
 
 
-def _adoption_problems(name: SideName, side: Side) -> Iterator[str]:
+def _adoption_problems(name: SideName, side: SideSettings) -> Iterator[str]:
     yield from dag_path_problems(side.dag_s3_path)
     # The old side's options have a use without being applied: the new side inherits them.
     for key in (*_CHANGING, *(["airflow_options"] if name == "new" else [])):
@@ -66,12 +66,12 @@ def _creation_problems(config: Config, name: SideName, outdir: Path) -> Iterator
         yield "execution_policies: are for a new role, and execution_role is used as it is. Attach them to it yourself"
 
 
-def _bucket_problems(side: Side) -> Iterator[str]:
+def _bucket_problems(side: SideSettings) -> Iterator[str]:
     if side.bucket and _BAD_BUCKET_NAME.search(side.bucket):
         yield f'bucket: S3 takes no name like "{side.bucket}", with a dot next to a dot or dash, or like an IP address'
 
 
-def _arn_problems(config: Config, side: Side) -> Iterator[str]:
+def _arn_problems(config: Config, side: SideSettings) -> Iterator[str]:
     if side.kms_key and (region := side.kms_key.split(":")[3]) != config.region:
         yield f"kms_key: is in {region}; MWAA needs a key in the environment's own Region, {config.region}"
     if side.execution_role and config.account and (account := side.execution_role.split(":")[4]) != config.account:
@@ -89,7 +89,7 @@ def _partition(region: str) -> str | None:
         return None
 
 
-def _shared_bucket_problems(old: Side, new: Side) -> Iterator[str]:
+def _shared_bucket_problems(old: SideSettings, new: SideSettings) -> Iterator[str]:
     if not old.bucket or old.bucket != new.bucket:
         return
     old_prefix, new_prefix = folder_prefix(old.dag_s3_path), folder_prefix(new.dag_s3_path)

@@ -21,12 +21,14 @@ _SHIPPED = (
     "aws/__init__.py",
     "aws/store.py",
     "aws/sealing.py",
+    "model/__init__.py",
+    "model/records.py",
     "bundle/*.py",
     "dags/**/*.py",
 )
 _HOLD_POLICY = "dags/hold_policy.py"
 # These read the same as regular expressions and as globs, so they hold under either .airflowignore syntax.
-_NOT_DAG_FILES = "aws/\nbundle/\nagent/\n"
+_NOT_DAG_FILES = "aws/\nbundle/\nagent/\nmodel/\n"
 _JUNK = {"__pycache__", ".git", ".DS_Store"}
 
 

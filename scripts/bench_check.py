@@ -10,13 +10,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import PastRun
 from mwaa_cutover.config import load_config
+from mwaa_cutover.model.records import Dag, Link, PastRun
 from mwaa_cutover.planning.model import Estate, History, Wishes
 from mwaa_cutover.planning.propose import propose
 from mwaa_cutover.planning.write import write_proposal
-from mwaa_cutover.preflight.findings import Finding, Link
+from mwaa_cutover.preflight.findings import Finding
 from mwaa_cutover.preflight.gate import obstacles
 from mwaa_cutover.programs import airflow_python
 

@@ -9,7 +9,7 @@ from constructs import Construct
 
 from constructs_lib import Placement, Transfer
 from constructs_lib.buckets import AccessLogBucket, PrivateBucket
-from mwaa_cutover.config import Config, Side, SideName
+from mwaa_cutover.config import Config, SideName, SideSettings
 from mwaa_cutover.config.schema import SIDES
 from stacks.base import CutoverStack, pin
 
@@ -32,7 +32,7 @@ class StorageStack(CutoverStack):
         self.buckets = {name: self._source_bucket(name, side) for name, side in created.items()}
         self.fixed_settings = {name: self._fix(name, side, placement) for name, side in created.items()}
 
-    def _source_bucket(self, name: SideName, side: Side) -> s3.IBucket:
+    def _source_bucket(self, name: SideName, side: SideSettings) -> s3.IBucket:
         scope = Construct(self, name.title())
         # MWAA reads a KMS-encrypted bucket only under the environment's own key.
         key = kms.Key.from_key_arn(scope, "Key", side.kms_key) if side.kms_key else None
@@ -41,7 +41,7 @@ class StorageStack(CutoverStack):
         CfnOutput(self, f"{name.title()}BucketName", value=bucket.bucket_name)
         return bucket
 
-    def _fix(self, name: SideName, side: Side, placement: Placement) -> str:
+    def _fix(self, name: SideName, side: SideSettings, placement: Placement) -> str:
         """An export of what would replace the environment. CloudFormation lets nobody change an export in use.
 
         The environment's name is in the export's name, so its stack cannot be renamed by deploying it alone either.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
@@ -11,20 +10,11 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH, AirflowError, Call, InvokeRestApi, WebLogin
 from mwaa_cutover.aws.account import Account
 from mwaa_cutover.config.schema import Transport
+from mwaa_cutover.model.records import Dag
 from mwaa_cutover.waiting import in_parallel, pause
 
 PAGE_ROWS = 100
 RETRY_SECONDS = 45
-
-
-@dataclass(frozen=True)
-class Dag:
-    dag_id: str
-    paused: bool
-    has_import_errors: bool = False
-    tags: tuple[str, ...] = ()
-    owners: tuple[str, ...] = ()
-    description: str = ""
 
 
 def _is_throttled(error: BaseException) -> bool:

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
-from mwaa_cutover.bundle.messages import MARKER_CONF, Tick
+from mwaa_cutover.bundle.messages import PLACEHOLDER_CONF
+from mwaa_cutover.model.records import Tick
 
-OWED_RUN_PREFIX = "cutover_tick__"
+LATE_RUN_PREFIX = "cutover_tick__"
 
 
 class RunRecord(BaseModel):
@@ -33,17 +34,17 @@ class RunRecord(BaseModel):
         return self.logical_date or self.run_after
 
     @property
-    def is_marker(self) -> bool:
-        return MARKER_CONF in (self.conf or {})
+    def is_placeholder(self) -> bool:
+        return PLACEHOLDER_CONF in (self.conf or {})
 
     @property
     def is_copy(self) -> bool:
         """Airflow says what triggered each run that it makes, and our import leaves that empty."""
-        return self.is_marker or self.triggered_by is None
+        return self.is_placeholder or self.triggered_by is None
 
     @property
     def kind(self) -> str:
-        return "scheduled" if self.dag_run_id.startswith(OWED_RUN_PREFIX) else self.run_type
+        return "scheduled" if self.dag_run_id.startswith(LATE_RUN_PREFIX) else self.run_type
 
 
 class DagRecord(BaseModel):

@@ -1,7 +1,7 @@
-"""Which rows changed since a mark.
+"""Which rows changed since a checkpoint.
 
-A mark is a transaction id. Unlike `updated_at`, it needs no clock and misses nothing: marking or clearing a task
-leaves its run's row alone, but gives the task's own row a new `xmin`.
+A checkpoint is a transaction id. Unlike `updated_at`, it needs no clock and misses nothing: marking or clearing a
+task leaves its run's row alone, but gives the task's own row a new `xmin`.
 """
 
 from collections.abc import Mapping
@@ -13,18 +13,21 @@ LATEST_RUNS = 25
 _MAX_AGE = 2**31 - 1
 
 
-def find_changes(db: Database, marks: Mapping[str, int | None], *, is_fenced: bool = False) -> dict[str, str]:
+def find_changes(db: Database, checkpoints: Mapping[str, int | None], *, is_fenced: bool = False) -> dict[str, str]:
     """Fill `scope_dag`, `changed_run` and `changed_event`. Returns, by DAG, a digest that any further change alters.
 
     Reading every task row takes time that grows with history. So for a fenced group, which was copied in full a moment
     before, only the tasks of its latest runs are read.
     """
     current = db.value("SELECT txid_current()")
-    ages = [current - mark if mark is not None and 0 <= current - mark < _MAX_AGE else None for mark in marks.values()]
+    ages = [
+        current - checkpoint if checkpoint is not None and 0 <= current - checkpoint < _MAX_AGE else None
+        for checkpoint in checkpoints.values()
+    ]
     db.temporary(
         "scope_dag",
         "SELECT * FROM unnest(%(ids)s::text[], %(ages)s::int[]) AS given (dag_id, max_age)",
-        ids=list(marks),
+        ids=list(checkpoints),
         ages=ages,
     )
     oldest = max((age for age in ages if age is not None), default=-1)
@@ -66,4 +69,4 @@ def find_changes(db: Database, marks: Mapping[str, int | None], *, is_fenced: bo
            FROM (SELECT dag_id, version FROM changed_run UNION ALL SELECT dag_id, version FROM changed_event) changed
            GROUP BY dag_id"""
     )
-    return dict.fromkeys(marks, "") | dict(digests)
+    return dict.fromkeys(checkpoints, "") | dict(digests)

@@ -6,8 +6,8 @@ from functools import partial
 from mwaa_cutover.bundle.changes import find_changes
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, RunSum
 from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, RunSum
 
 # The columns that every supported version has.
 _TRY = """t.task_id, t.map_index, t.state, t.start_date, t.end_date, t.queued_dttm, t.duration,
@@ -16,14 +16,14 @@ _TRY = """t.task_id, t.map_index, t.state, t.start_date, t.end_date, t.queued_dt
 
 
 def run_checksums(
-    db: Database, readers: Readers, marks: Mapping[str, int | None], with_tries: bool
+    db: Database, readers: Readers, checkpoints: Mapping[str, int | None], with_tries: bool
 ) -> dict[str, list[RunSum]]:
     schema = db.schema
-    find_changes(db, marks)
+    find_changes(db, checkpoints)
     db.temporary(
         "scope_run",
         f"""SELECT r.id AS run, r.dag_id, r.run_id FROM dag_run r
-            WHERE {in_scope(db, "r")} AND NOT {schema.is_marker("r")}""",
+            WHERE {in_scope(db, "r")} AND NOT {schema.is_placeholder("r")}""",
     )
     converter = Converter(db, readers, lambda *_: None)
     conf, xcoms = converter.confs(), converter.xcoms()
@@ -58,7 +58,7 @@ def run_checksums(
             FROM {source} GROUP BY 1"""
         for name, (source, content, written) in parts.items()
     )
-    found: dict[str, list[RunSum]] = {dag_id: [] for dag_id in marks}
+    found: dict[str, list[RunSum]] = {dag_id: [] for dag_id in checkpoints}
     for dag_id, *fields in db.rows(
         f"""SELECT r.dag_id, r.run_id, {schema.moment("r")}, {schema.is_copy("r")}, r.state IN {FINISHED},
                    d.max_age IS NOT NULL AND c.run_id IS NULL, summed.written, summed.parts

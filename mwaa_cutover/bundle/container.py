@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import Note
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import Note
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 
-from mwaa_cutover.bundle.messages import MARKER_CONF
+from mwaa_cutover.bundle.messages import PLACEHOLDER_CONF
 from mwaa_cutover.bundle.values import copy_line
 from mwaa_cutover.errors import CutoverError
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sqlalchemy.engine import Engine
 
 # `dag_run.creating_job_id` of a run that was carried from the other side. Real job ids are positive.
-COPY_MARK = -1
+COPY_JOB_ID = -1
 _LIMIT_LOCK_WAITS = "SET LOCAL lock_timeout = '30s'"
 _ROWS_AT_ONCE = 200
 
@@ -57,11 +57,11 @@ class Schema:
     def run_type(self, run: str) -> str:
         return f"replace({run}.run_type, 'dataset_', 'asset_')"
 
-    def is_marker(self, run: str) -> str:
-        return f"({run}.conf -> '{MARKER_CONF}') IS NOT NULL" if self.is_airflow_3 else "false"
+    def is_placeholder(self, run: str) -> str:
+        return f"({run}.conf -> '{PLACEHOLDER_CONF}') IS NOT NULL" if self.is_airflow_3 else "false"
 
     def is_copy(self, run: str) -> str:
-        return f"({run}.creating_job_id IS NOT DISTINCT FROM {COPY_MARK} OR {self.is_marker(run)})"
+        return f"({run}.creating_job_id IS NOT DISTINCT FROM {COPY_JOB_ID} OR {self.is_placeholder(run)})"
 
     def join_task_notes(self, run: str) -> str:
         """SQL that joins a run's tasks as `i`, and their notes as `t`."""
@@ -118,7 +118,7 @@ class Database:
         moment: datetime = self.value("SELECT clock_timestamp()")
         return moment
 
-    def mark(self) -> int:
+    def checkpoint(self) -> int:
         """Every change that this statement cannot see has a transaction id of at least this."""
         return int(self.value("SELECT txid_snapshot_xmin(txid_current_snapshot())"))
 

@@ -4,9 +4,10 @@ from mwaa_cutover.bundle import tables
 from mwaa_cutover.bundle.container import BundleWriter
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, NO_DAG
+from mwaa_cutover.bundle.messages import NO_DAG
 from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
 from mwaa_cutover.bundle.tables import Table
+from mwaa_cutover.model.records import AUTOMATED, FINISHED
 
 
 class HistoryExport:
@@ -55,7 +56,7 @@ class HistoryExport:
                   FROM scope_dag d WHERE d.max_age IS NULL
                   UNION ALL SELECT r.id FROM scope_dag d JOIN dag_run l ON l.id = {last_scheduled}
                   JOIN dag_run r ON r.dag_id = d.dag_id AND {date} > l.{schema.logical_date} WHERE d.max_age IS NULL
-                ) AND (r.state IN {FINISHED} OR {is_fenced}) AND NOT {schema.is_marker("r")}""",
+                ) AND (r.state IN {FINISHED} OR {is_fenced}) AND NOT {schema.is_placeholder("r")}""",
         )
 
     def _write_runs(self, conf_digest: str) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 
 from mwaa_cutover.bundle import run_ids, tables
 from mwaa_cutover.bundle.container import BundleReader
-from mwaa_cutover.bundle.database import COPY_MARK, Database
-from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.bundle.database import COPY_JOB_ID, Database
 from mwaa_cutover.bundle.statistics import prepare_key_checks
 from mwaa_cutover.bundle.tables import Table
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import Note
 
 _TASK_KEY = ("dag_id", "run_id", "task_id", "map_index")
 _RUN_PROGRESS = ("state", "start_date", "end_date")
@@ -56,7 +56,7 @@ class HistoryLoad:
         self.renamed: list[tuple[str, str, str]] = []
 
     def load(self) -> None:
-        self._drop_markers()
+        self._drop_placeholders()
         self._pickle_confs()
         self._match_runs()
         self._load_runs()
@@ -72,12 +72,13 @@ class HistoryLoad:
             self._load_task_rows(table)
         self._load_audit_log()
 
-    def _drop_markers(self) -> None:
+    def _drop_placeholders(self) -> None:
         """What api-only mode left here gives way to the runs that it stood for."""
         if self._schema.is_airflow_3:
             self._db.execute(
                 f"""DELETE FROM dag_run r USING staged_dag_run s
-                    WHERE (r.dag_id, r.logical_date) = (s.dag_id, s.logical_date) AND {self._schema.is_marker("r")}"""
+                    WHERE (r.dag_id, r.logical_date) = (s.dag_id, s.logical_date)
+                      AND {self._schema.is_placeholder("r")}"""
             )
 
     def _match_runs(self) -> None:
@@ -89,10 +90,10 @@ class HistoryLoad:
             "run_map",
             f"""SELECT s.run, s.dag_id, s.run_id AS source_run_id, d.version, d.has_runs, r.id,
                        coalesce(r.run_id, {run_ids.target_id("s", named_after_end=self._named_after_end)}) AS run_id,
-                       r.id IS NULL AS is_new, r.creating_job_id IS NOT DISTINCT FROM {COPY_MARK} AS is_copy,
+                       r.id IS NULL AS is_new, r.creating_job_id IS NOT DISTINCT FROM {COPY_JOB_ID} AS is_copy,
                        CASE WHEN row_number() OVER (PARTITION BY s.dag_id, {moment} ORDER BY s.run) > 1
                             THEN 'another run of the DAG has the same date'
-                            WHEN r.id IS NOT NULL AND NOT s.is_copy AND r.creating_job_id IS DISTINCT FROM {COPY_MARK}
+                            WHEN r.id IS NOT NULL AND NOT s.is_copy AND r.creating_job_id IS DISTINCT FROM {COPY_JOB_ID}
                             THEN 'the target made a run of its own for this date' END AS problem
                 FROM staged_dag_run s JOIN scope_dag d USING (dag_id)
                 LEFT JOIN LATERAL (
@@ -116,7 +117,7 @@ class HistoryLoad:
     def _load_runs(self) -> None:
         values = self._by_name(tables.RUN, list(tables.RUN.columns)) | {
             "run_id": "m.run_id",
-            "creating_job_id": str(COPY_MARK),
+            "creating_job_id": str(COPY_JOB_ID),
             "log_template_id": "(SELECT max(id) FROM log_template)",
         }
         if self._schema.is_airflow_3:

@@ -6,10 +6,10 @@ from typing import Any
 
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.merge import Verdict, merge
-from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.bundle.merge import MergeAction, merge
 from mwaa_cutover.bundle.settings import SettingRefusedError, Settings, Values, as_the_api_shows, digest, for_airflow_3
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import Note
 
 FORMAT = 1
 _DEFAULT_POOL = "pool default_pool"
@@ -54,10 +54,13 @@ class MergeBase:
 
 
 class SettingsLoad:
-    """`era` names the time since a DAG last started on this side. Nothing here can rely on a copy made within it."""
+    """`arrival_count` is how many times a DAG has moved to this side.
 
-    def __init__(self, settings: Settings, base: MergeBase, side: str, era: str) -> None:
-        self._settings, self._base, self._side, self._era = settings, base, side, era
+    It is recorded with each copy. While it stays the same, no DAG has arrived that could use or change the copy.
+    """
+
+    def __init__(self, settings: Settings, base: MergeBase, side: str, arrival_count: str) -> None:
+        self._settings, self._base, self._side, self._arrival_count = settings, base, side, arrival_count
         self.rows: Counter[str] = Counter()
         self.notes: list[Note] = []
         self.conflicts: list[str] = []
@@ -88,20 +91,20 @@ class SettingsLoad:
 
     def _merge(self, item: str, values: Values | None, present: Values | None) -> None:
         there, here = digest(values), digest(present)
-        entry, now = self._base.items.setdefault(item, {}), [self._side, self._era]
+        entry, now = self._base.items.setdefault(item, {}), [self._side, self._arrival_count]
         # What cannot be read back is taken to be as we wrote it, as long as no DAG has started here since.
         if self._settings.is_masked(present) and entry.get("last_copied") == now:
             here = entry.get("offered") or entry.get("agreed")
         agreed = self._base.agreed(item, {"old": there, "new": there} | {self._side: here})
         # Every environment is born with a default pool; that is no one's change.
-        verdict = merge(agreed or (here if item == _DEFAULT_POOL else None), there, here)
-        if verdict is Verdict.SAME:
+        action = merge(agreed or (here if item == _DEFAULT_POOL else None), there, here)
+        if action is MergeAction.SAME:
             entry["agreed"] = here
-        elif verdict is Verdict.CONFLICT:
+        elif action is MergeAction.CONFLICT:
             self.conflicts.append(item)
-        elif verdict is Verdict.DELETED_ON_SOURCE and entry.get("first_copied") != now:
+        elif action is MergeAction.DELETED_ON_SOURCE and entry.get("first_copied") != now:
             self.notes.append(Note(item, "deleted on the source, but kept on the target, where a DAG may use it"))
-        elif verdict is not Verdict.KEEP:
+        elif action is not MergeAction.KEEP:
             if values is None:
                 self._settings.delete(item)
             else:

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class Verdict(Enum):
+class MergeAction(Enum):
     SAME = auto()
     TAKE = auto()
     KEEP = auto()
@@ -11,12 +11,12 @@ class Verdict(Enum):
     CONFLICT = auto()
 
 
-def merge(base: str | None, source: str | None, target: str | None) -> Verdict:
+def merge(base: str | None, source: str | None, target: str | None) -> MergeAction:
     """`base` is what both sides last agreed on."""
     if source == target:
-        return Verdict.SAME
+        return MergeAction.SAME
     if source == base:
-        return Verdict.KEEP
+        return MergeAction.KEEP
     if target == base:
-        return Verdict.DELETED_ON_SOURCE if source is None else Verdict.TAKE
-    return Verdict.CONFLICT
+        return MergeAction.DELETED_ON_SOURCE if source is None else MergeAction.TAKE
+    return MergeAction.CONFLICT

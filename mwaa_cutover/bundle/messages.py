@@ -2,21 +2,19 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Any
 
-OUR_PREFIX = "mwaa_cutover_"
+from mwaa_cutover.model.records import OUR_PREFIX, Note
+
 EXPORT_DAG = f"{OUR_PREFIX}export"
 IMPORT_DAG = f"{OUR_PREFIX}import"
 VERSION_TAG = "mwaa-cutover-{}"
 # Stands among DAG ids for the audit log's entries that concern no DAG.
 NO_DAG = "~"
-FINISHED = ("success", "failed")
-AUTOMATED = ("scheduled", "backfill")
 
 # In the conf of a run that only stands for one of the other side, in api-only mode.
-MARKER_CONF = "mwaa_cutover_marker"
+PLACEHOLDER_CONF = "mwaa_cutover_marker"
 
 KEEP_ALIVE_SECONDS = 15
 ABANDONED_AFTER_SECONDS = 90
@@ -39,166 +37,22 @@ class Mailbox:
         return f"sessions/{self.session}/keep-alive"
 
 
-@dataclass(frozen=True, order=True)
-class Tick:
-    """One run that a timetable calls for. Its logical date is `start`."""
-
-    start: datetime
-    end: datetime
-    run_after: datetime
-
-    @classmethod
-    def read(cls, fields: dict[str, str]) -> "Tick":
-        return cls(**{name: datetime.fromisoformat(text) for name, text in fields.items()})
-
-
-@dataclass(frozen=True)
-class DagFacts:
-    schedule: str | None  # in full; the REST API gives only the summary
-    summary: str
-    timezone: str
-    catchup: bool
-    earliest: datetime | None
-    latest: datetime | None
-    runs: int
-
-
-@dataclass(frozen=True, order=True)
-class DagLink:
-    upstream: str
-    downstream: str
-    kind: str
-
-
-@dataclass(frozen=True)
-class Survey:
-    dags: dict[str, DagFacts]
-    unreadable: dict[str, str]
-    links: list[DagLink]
-
-
-@dataclass(frozen=True)
-class Activity:
-    paused: bool
-    catchup: bool
-    due: Tick | None  # the run that this side would make next
-    open_run: str | None = None
-    live_task: str | None = None  # a task that a worker holds
-    tied_work: str | None = None  # what cannot be handed over at all: a backfill, or a deferred task
-    times_out_at: datetime | None = None  # when `dagrun_timeout` would fail an open run
-    last_started: datetime | None = None
-
-
-@dataclass(frozen=True)
-class Look:
-    at: datetime
-    dags: dict[str, Activity]
-
-
-@dataclass(frozen=True)
-class Run:
-    run_id: str
-    run_type: str
-    moment: datetime  # the logical date, or `run_after` for a run without one
-    start: datetime | None
-    end: datetime | None
-    state: str
-    started_at: datetime | None
-    clear_number: int | None
-    is_copy: bool
-    ended_at: datetime | None = None
-
-
-@dataclass(frozen=True)
-class PastRun:
-    start: datetime
-    end: datetime | None
-    state: str
-    run_type: str
-
-
-@dataclass(frozen=True)
-class RunSum:
-    run_id: str
-    moment: datetime
-    is_copy: bool
-    is_finished: bool
-    is_carried: bool  # it has not changed here since the last copy to the other side
-    written: datetime | None  # when Airflow last changed any of it
-    parts: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Event:
-    uri: str
-    at: datetime
-    consumed_by: list[str]  # runs that were made on this side
-    is_consumed: bool  # by those, or by copies
-    is_queued: bool
-
-
-@dataclass(frozen=True)
-class History:
-    runs: list[Run] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Caller:
-    kind: str  # trigger or event
-    target: str  # a DAG's id, or a dataset's URI
-    calls: int
-    last: datetime
-
-
-@dataclass(frozen=True)
-class Ending:
-    """How a DAG's last scheduled run ended, and anything else of it that a marker run could not stand for."""
-
-    last: Tick | None
-    state: str
-    tasks: dict[str, str]
-    obstacle: str | None
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that was changed on the way, or not carried."""
-
-    item: str
-    reason: str
-
-
 @dataclass(frozen=True)
 class Exported:
     bundle: str
-    mark: int
+    checkpoint: int
     fingerprints: dict[str, str]
     notes: list[Note]
 
 
 @dataclass(frozen=True)
 class Imported:
-    mark: int
+    checkpoint: int
     rows: dict[str, int]
     notes: list[Note]
     conflicts: list[str]
     renamed: list[tuple[str, str, str]]  # DAG, run id on the source, run id on the target
     unconfirmed: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Settled:
-    at: datetime
-    added: int  # runs made for ticks that fell in the pause
-    backlog: int  # those of them that have not finished
-    coming: Tick | None
-    awaits_airflow: bool = False  # a tick was left to Airflow, which has no run for it yet
-
-
-def other_next_run(actual: Tick | None, expected: Tick | None) -> str:
-    here, there = (tick.start.isoformat() if tick else "none" for tick in (actual, expected))
-    return f"its next run would be {here} on the target, but {there} on the source"
 
 
 def encode(message: Any) -> bytes:

@@ -4,8 +4,8 @@ Up to 3.0, Airflow names a scheduled run after its interval's start; later, afte
 the very id that the other gives to the next run, and Airflow 2's scheduler dies when it meets that.
 """
 
-from mwaa_cutover.bundle.database import COPY_MARK
-from mwaa_cutover.bundle.messages import AUTOMATED
+from mwaa_cutover.bundle.database import COPY_JOB_ID
+from mwaa_cutover.model.records import AUTOMATED
 
 
 def is_named_after_end(airflow_version: str) -> bool:
@@ -24,7 +24,7 @@ def target_id(run: str, *, named_after_end: bool) -> str:
     if named_after_end:
         # An id that names the start can only meet those of earlier runs, so it stays unless the target made some.
         has_own_runs = f"""{run}.dag_id IN (SELECT dag_id FROM dag_run WHERE dag_id IN (SELECT dag_id FROM scope_dag)
-                           AND run_type IN {AUTOMATED} AND creating_job_id IS DISTINCT FROM {COPY_MARK})"""
+                           AND run_type IN {AUTOMATED} AND creating_job_id IS DISTINCT FROM {COPY_JOB_ID})"""
         must_rename, renamed = f"{run}.run_id = {by_start} AND {has_own_runs}", by_end
     else:
         must_rename, renamed = f"{run}.run_id = {by_end}", by_start

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from mwaa_cutover.cli.render import LISTED, Parts, table_of
 from mwaa_cutover.guard.comparison import Baked, Sample
-from mwaa_cutover.guard.findings import Finding
+from mwaa_cutover.guard.findings import WatchFinding
 from mwaa_cutover.guard.retire import Retirement
 from mwaa_cutover.guard.watch import Watched
 from mwaa_cutover.progress import counted, some, spoken
@@ -80,7 +80,7 @@ def retirement(found: Retirement) -> Parts:
         yield from (Text(f"   {command}", "cyan") for command in step.commands)
 
 
-def _findings(findings: list[Finding]) -> Parts:
+def _findings(findings: list[WatchFinding]) -> Parts:
     shown: Counter[str] = Counter()
     for finding in findings:
         shown[finding.kind] += 1

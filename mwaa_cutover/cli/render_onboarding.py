@@ -12,7 +12,7 @@ from rich.text import Text
 from mwaa_cutover.cli.options import DEFAULT_CONFIG
 
 if TYPE_CHECKING:
-    from mwaa_cutover.doctor.findings import Diagnosis, Finding
+    from mwaa_cutover.doctor.findings import CheckEntry, Diagnosis
     from mwaa_cutover.onboarding.project import Project
 
 _WIDTH = 79
@@ -61,7 +61,7 @@ def diagnosis(found: "Diagnosis") -> Iterator[Text | str]:
     )
 
 
-def _finding(finding: "Finding") -> Iterator[Text | str]:
+def _finding(finding: "CheckEntry") -> Iterator[Text | str]:
     word, style = _MARKS[finding.status]
     head = Text.assemble("  ", (f"{word:<12}", style), finding.check)
     if not finding.remedy:

@@ -1,7 +1,17 @@
 """`cutover.yaml`: its schema, its loader, and the names and Airflow settings derived from it."""
 
 from mwaa_cutover.config.loader import ConfigError, load_config
-from mwaa_cutover.config.schema import Config, Link, Network, Side, SideName, Wave
+from mwaa_cutover.config.schema import Config, DeclaredLink, Network, SideName, SideSettings, Wave
 from mwaa_cutover.config.window import Window
 
-__all__ = ["Config", "ConfigError", "Link", "Network", "Side", "SideName", "Wave", "Window", "load_config"]
+__all__ = [
+    "Config",
+    "ConfigError",
+    "DeclaredLink",
+    "Network",
+    "SideName",
+    "SideSettings",
+    "Wave",
+    "Window",
+    "load_config",
+]

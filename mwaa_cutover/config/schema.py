@@ -62,7 +62,7 @@ class SecretsManager(Section):
     prefix: SecretsPrefix = "airflow"
 
 
-class Side(EnvironmentSettings):
+class SideSettings(EnvironmentSettings):
     existing: bool = False
     bucket: Annotated[str, shaped(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", "a bucket's name")] | None = None
     execution_role: RoleArn | None = None
@@ -82,7 +82,7 @@ class Side(EnvironmentSettings):
         return self.dags_folder if self.dags_folder and self.dags_folder.is_dir() else None
 
 
-class Link(Section):
+class DeclaredLink(Section):
     upstream: str
     downstream: str
 
@@ -105,7 +105,7 @@ class Wave(Section):
     window: Window | None = None
     idle_timeout: Duration = timedelta(minutes=10)
     handover: Annotated[Literal["idle", "between-tasks"], recased(_dashed)] = "idle"
-    allow_split: tuple[Link, ...] = ()
+    allow_split: tuple[DeclaredLink, ...] = ()
     hooks: Hooks | None = None
 
     @model_validator(mode="after")
@@ -128,12 +128,12 @@ class Config(Section):
         | None
     ) = None
     network: Network = Network()
-    old: Side
-    new: Side
+    old: SideSettings
+    new: SideSettings
     secrets_manager: SecretsManager | None = None
     alarms: Alarms = Alarms()
     waves: tuple[Wave, ...] = ()
-    links: tuple[Link, ...] = ()
+    links: tuple[DeclaredLink, ...] = ()
     blackout: Annotated[tuple[Blackout, ...], one_or_many] = ()
     mode: Annotated[Literal["full", "api-only"], recased(_dashed)] = "full"
     history: Annotated[
@@ -155,14 +155,14 @@ class Config(Section):
 
     @field_validator("old")
     @classmethod
-    def _is_airflow_2(cls, old: Side) -> Side:
+    def _is_airflow_2(cls, old: SideSettings) -> SideSettings:
         if not OLDEST_AIRFLOW <= old.version < (3,):
             raise ValueError(f"airflow_version is {old.airflow_version}; the old side runs Airflow 2, from 2.7.2 on")
         return old
 
     @field_validator("new")
     @classmethod
-    def _follows_old(cls, new: Side, info: ValidationInfo) -> Side:
+    def _follows_old(cls, new: SideSettings, info: ValidationInfo) -> SideSettings:
         problems = []
         if new.version[0] != 3:
             problems.append(f"airflow_version is {new.airflow_version}; the new side runs Airflow 3")
@@ -181,7 +181,7 @@ class Config(Section):
             raise ValueError(f"more than one wave is named {', '.join(repeated)}")
         return waves
 
-    def side(self, name: SideName) -> Side:
+    def side(self, name: SideName) -> SideSettings:
         return self.old if name == "old" else self.new
 
     def wave(self, name: str) -> Wave:

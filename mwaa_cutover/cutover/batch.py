@@ -7,12 +7,12 @@ unpausing does not stretch anyone's dark time.
 from collections import Counter
 from collections.abc import Iterable
 
-from mwaa_cutover.bundle.messages import Look
 from mwaa_cutover.cutover.copying import Copier
 from mwaa_cutover.cutover.readiness import Decision, Patience, Step, before_fence, behind_fence
 from mwaa_cutover.cutover.release import Opener
 from mwaa_cutover.errors import LeaseLostError
 from mwaa_cutover.model.links import Group
+from mwaa_cutover.model.records import Look
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.sides.pair import Direction, Pair
 from mwaa_cutover.state.journal import Move
@@ -39,7 +39,9 @@ class Handover:
         self._waiting = list(groups)
         total = len(_ids(groups))
         if self._target.side == "new":
-            self._tried_out = self._target.agent.first_own_runs(_ids(groups)).keys() - self._pair.marks("new").keys()
+            self._tried_out = (
+                self._target.agent.first_own_runs(_ids(groups)).keys() - self._pair.checkpoints("new").keys()
+            )
         while self._waiting or self._fenced:
             try:
                 has_acted = self._step(patience)
@@ -135,13 +137,13 @@ class Handover:
     def _carry(self, groups: list[Group], look: Look) -> None:
         # The groups are paused and still, so the source will make nothing more for them.
         dag_ids = _ids(groups)
-        marks = self._copier.marks(dag_ids)
+        checkpoints = self._copier.checkpoints(dag_ids)
         # With catchup off, the next run moves with the clock; the one from before the pause is the first owed.
         due = {d: look.dags[d].due if look.dags[d].catchup else self._move(d).due for d in dag_ids}
         exported, imported = self._copier.carry(dag_ids, with_settings=True, handing_over=due)
 
         # The target has all their history and would go on from it. That holds only if no one has touched the source.
-        fingerprints, after = self._source.agent.fingerprints(marks), self._source.agent.look(dag_ids)
+        fingerprints, after = self._source.agent.fingerprints(checkpoints), self._source.agent.look(dag_ids)
         moved: list[Group] = []
         for group in groups:
             problems = [f"{d}: {imported.unconfirmed[d]}" for d in group.dag_ids if d in imported.unconfirmed] or [
@@ -155,7 +157,9 @@ class Handover:
             else:
                 moved.append(group)
 
-        self._pair.marks(self._target.side).update(dict.fromkeys(set(_ids(moved)) - self._tried_out, imported.mark))
+        self._pair.checkpoints(self._target.side).update(
+            dict.fromkeys(set(_ids(moved)) - self._tried_out, imported.checkpoint)
+        )
         self._opener.open(_ids(moved), self._target.side)
         self._fenced = [group for group in self._fenced if group not in moved]
         self._put_back([group for group in groups if group not in moved])

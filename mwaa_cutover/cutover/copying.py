@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mwaa_cutover.bundle.messages import NO_DAG, DagFacts, Exported, Imported, Note, Tick, encode
+from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported, encode
+from mwaa_cutover.model.records import DagFacts, Note, Tick
 from mwaa_cutover.progress import counted
-from mwaa_cutover.sides.mwaa.by_task import Marks
+from mwaa_cutover.sides.mwaa.by_task import Checkpoints
 from mwaa_cutover.sides.pair import Direction, Pair
 from mwaa_cutover.waiting import in_parallel
 
@@ -28,18 +29,18 @@ class Copier:
     def __init__(self, pair: Pair, direction: Direction) -> None:
         self._pair, self._source, self._target = pair, direction.source, direction.target
         moves = (move for moves in pair.journal.entries.moves.values() for move in moves)
-        self._era = str(sum(move.home == self._target.side != move.source for move in moves))
+        self._arrival_count = str(sum(move.home == self._target.side != move.source for move in moves))
         self._lock = threading.Lock()
         self.copied = Copied()
 
-    def marks(self, dag_ids: list[str]) -> Marks:
-        known = self._pair.marks(self._source.side)
+    def checkpoints(self, dag_ids: list[str]) -> Checkpoints:
+        known = self._pair.checkpoints(self._source.side)
         return {dag_id: known.get(dag_id) for dag_id in dag_ids}
 
     def copy_ahead(self, dags: Mapping[str, DagFacts]) -> None:
         """Each shard is journalled once it is in, so a copy that is cut short goes on from there."""
-        marks, done = self.marks(list(dags)), list[str]()
-        parts = shards({dag_id: facts.runs if marks[dag_id] is None else 0 for dag_id, facts in dags.items()})
+        checkpoints, done = self.checkpoints(list(dags)), list[str]()
+        parts = shards({dag_id: facts.runs if checkpoints[dag_id] is None else 0 for dag_id, facts in dags.items()})
 
         def copy(shard: list[str]) -> None:
             self._pair.progress.status(f"Copying history: {len(done)} of {counted(len(dags), 'DAG')} done")
@@ -58,19 +59,23 @@ class Copier:
     def catch_up(self, dag_ids: list[str], *, with_settings: bool = False) -> None:
         exported, _ = self.carry(dag_ids, with_settings=with_settings, handing_over={})
         with self._pair.journal.change():
-            self._pair.marks(self._source.side).update(dict.fromkeys(dag_ids, exported.mark))
+            self._pair.checkpoints(self._source.side).update(dict.fromkeys(dag_ids, exported.checkpoint))
 
     def carry(
         self, dag_ids: list[str], *, with_settings: bool, handing_over: Mapping[str, Tick | None]
     ) -> tuple[Exported, Imported]:
         pair = self._pair
         exported = self._source.agent.export(
-            self.marks(dag_ids), with_settings=with_settings, is_fenced=bool(handing_over)
+            self.checkpoints(dag_ids), with_settings=with_settings, is_fenced=bool(handing_over)
         )
         try:
             pair.lease.check()
             imported = self._target.agent.load(
-                exported.bundle, pair=pair.identity, era=self._era, lease=pair.lease.token, handing_over=handing_over
+                exported.bundle,
+                pair=pair.identity,
+                arrival_count=self._arrival_count,
+                lease=pair.lease.token,
+                handing_over=handing_over,
             )
         finally:
             self._source.agent.erase(exported.bundle)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import islice
 
 from mwaa_cutover.aws.task_logs import OLDEST_EVENT, TaskLogs, run_prefix
-from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.model.records import Note
 from mwaa_cutover.progress import counted
 from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.waiting import in_parallel

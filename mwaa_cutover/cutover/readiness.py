@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from mwaa_cutover.bundle.messages import Activity
+from mwaa_cutover.model.records import Activity
 
 NEAR_TICK = timedelta(seconds=10)
 # A tick that is this late is not about to be run: a manual run holds its date, or the DAG is far behind.

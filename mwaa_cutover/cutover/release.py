@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 from itertools import groupby
 
-from mwaa_cutover.bundle.messages import Settled
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import LeaseLostError
+from mwaa_cutover.model.records import Settled
 from mwaa_cutover.progress import some
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.pair import Pair

@@ -70,7 +70,7 @@ def sync(
             approve(result)
             journal.begin_with(everything)
             for dag_id in survey.dags if afresh else ():
-                pair.marks("old").pop(dag_id, None)
+                pair.checkpoints("old").pop(dag_id, None)
             copier = Copier(pair, direction)
             copier.copy_ahead(survey.dags)
             result.executed, result.copied = True, copier.copied

@@ -8,7 +8,7 @@ from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH, Call
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import LOCK_KEY, WriteConflictError
 from mwaa_cutover.bundle.messages import Mailbox
-from mwaa_cutover.doctor.findings import ERRORS, Verdict, check, passed
+from mwaa_cutover.doctor.findings import ERRORS, CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.progress import some
@@ -20,7 +20,7 @@ _NO_SUCH_STREAM = "mwaa_cutover_doctor"
 
 
 @check("credentials", "Sign in to the account that holds both environments: set AWS_PROFILE, or run `aws sso login`.")
-def credentials(installation: Installation) -> Verdict:
+def credentials(installation: Installation) -> CheckResult:
     return passed(installation.account.caller)
 
 
@@ -29,7 +29,7 @@ def credentials(installation: Installation) -> Verdict:
     "Run `cdk deploy --all` if the bucket is not there. Else allow these credentials s3:ListBucket, s3:GetObject and "
     "s3:PutObject on it, and kms:GenerateDataKey and kms:Decrypt on its key.",
 )
-def transfer_bucket(installation: Installation) -> Verdict:
+def transfer_bucket(installation: Installation) -> CheckResult:
     store, key = installation.account.store, Mailbox(f"doctor_{secrets.token_hex(8)}").keep_alive
     store.get(key)
     store.replace(key, b"", None)
@@ -41,14 +41,14 @@ def transfer_bucket(installation: Installation) -> Verdict:
     for each in (key, LOCK_KEY, JOURNAL_KEY):
         with suppress(WriteConflictError):
             store.replace(each, secrets.token_bytes(), _NO_SUCH_TAG)
-            return Verdict(
+            return CheckResult(
                 "failed", "Conditional writes are ignored, so the lock would not hold.", "Use S3's own endpoint."
             )
     return passed(store.bucket)
 
 
 @check("transfer key", "Allow these credentials kms:GenerateDataKey and kms:Decrypt on the transfer key.")
-def transfer_key(installation: Installation) -> Verdict:
+def transfer_key(installation: Installation) -> CheckResult:
     key_arn = installation.old.task.key_arn
     keyring = Keyring(installation.account.kms, key_arn)
     keyring.unwrap(keyring.own.wrapped)
@@ -60,7 +60,7 @@ def transfer_key(installation: Installation) -> Verdict:
     "Allow these credentials airflow:InvokeRestApi and airflow:CreateWebLoginToken on the environment's Op or Admin "
     "role. A private web server may take calls only from inside its VPC. Or set `transport: web-login`.",
 )
-def invoke_rest_api(side: LiveSide) -> Verdict:
+def invoke_rest_api(side: LiveSide) -> CheckResult:
     try:
         side.open_route("invoke-rest-api")
     except ERRORS as error:
@@ -69,7 +69,7 @@ def invoke_rest_api(side: LiveSide) -> Verdict:
         is_spared = transport == "web-login" or (transport == "auto" and "(AccessDeniedException)" in str(error))
         if not is_spared:
             raise
-        return Verdict("warning", str(error), details=["The web login must serve instead."])
+        return CheckResult("warning", str(error), details=["The web login must serve instead."])
     return passed("It answers")
 
 
@@ -78,13 +78,13 @@ def invoke_rest_api(side: LiveSide) -> Verdict:
     "Allow these credentials airflow:CreateWebLoginToken on the environment's Op or Admin role, and run from a "
     "network that reaches its web server.",
 )
-def web_login(side: LiveSide) -> Verdict:
+def web_login(side: LiveSide) -> CheckResult:
     try:
         side.open_route("web-login")
     except ERRORS as error:
         if need := _need_for_web_login(side):
-            return Verdict("failed", str(error), details=[need])
-        return Verdict("warning", str(error), details=["InvokeRestApi serves all your DAGs without it."])
+            return CheckResult("failed", str(error), details=[need])
+        return CheckResult("warning", str(error), details=["InvokeRestApi serves all your DAGs without it."])
     return passed("It answers")
 
 
@@ -100,9 +100,9 @@ def _need_for_web_login(side: LiveSide) -> str | None:
 
 
 @check("Airflow role", "Grant the InvokeRestApi and CreateWebLoginToken actions on role/<environment>/Op or Admin.")
-def airflow_role(side: LiveSide) -> Verdict:
+def airflow_role(side: LiveSide) -> CheckResult:
     if not side.open_routes:
-        return Verdict("not-checked", "Neither route to Airflow is open.", "Open one of them.")
+        return CheckResult("not-checked", "Neither route to Airflow is open.", "Open one of them.")
     # Of Airflow's own roles, only Op and Admin may read connections.
     side.airflow.call(Call("GET", "/connections", {"limit": 1}))
     return passed("It has the rights of Op")
@@ -114,7 +114,7 @@ def airflow_role(side: LiveSide) -> Verdict:
     "logs:GetLogEvents on both groups, and logs:CreateLogStream and logs:PutLogEvents on the new one.",
     on_error="warning",
 )
-def task_logs(side: LiveSide) -> Verdict:
+def task_logs(side: LiveSide) -> CheckResult:
     logs, group = side.installation.account.logs, side.facts.task_log_group
     if not group:
         raise CutoverError("Task logs are off.")

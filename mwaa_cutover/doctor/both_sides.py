@@ -2,10 +2,10 @@
 
 import secrets
 
-from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config.airflow_options import PINNED, contradictions, new_side_options
-from mwaa_cutover.doctor.findings import Verdict, check, passed
+from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
+from mwaa_cutover.model.records import OUR_PREFIX
 from mwaa_cutover.model.selection import running_on
 from mwaa_cutover.progress import counted
 
@@ -21,35 +21,35 @@ _SEAL_REMEDY = (
     "Pause each on the side that should not run it. `mwaa-cutover verify` lists what ran twice.",
     on_error="not-checked",
 )
-def one_owner(both: Installation) -> Verdict:
+def one_owner(both: Installation) -> CheckResult:
     def doubled() -> set[str]:
         dags = {side.side: side.airflow.dags() for side in (both.old, both.new)}
         return {each for each in dags["old"] if len(running_on(each, dags)) == 2 and not each.startswith(OUR_PREFIX)}
 
     # A DAG that moves between the two readings looks unpaused on both sides; it cannot do so twice.
     if (found := doubled()) and (found := found & doubled()):
-        return Verdict("failed", f"Unpaused on both sides: {counted(len(found), 'DAG')}.", details=sorted(found))
+        return CheckResult("failed", f"Unpaused on both sides: {counted(len(found), 'DAG')}.", details=sorted(found))
     return passed("No DAG is unpaused on both sides")
 
 
 @check("sealed, old to new", _SEAL_REMEDY)
-def sealed_forward(both: Installation) -> Verdict:
+def sealed_forward(both: Installation) -> CheckResult:
     return _carry_sealed(both.old, both.new)
 
 
 @check("sealed, new to old", _SEAL_REMEDY)
-def sealed_back(both: Installation) -> Verdict:
+def sealed_back(both: Installation) -> CheckResult:
     return _carry_sealed(both.new, both.old)
 
 
-def _carry_sealed(source: LiveSide, target: LiveSide) -> Verdict:
+def _carry_sealed(source: LiveSide, target: LiveSide) -> CheckResult:
     if source.task.key_arn != target.task.key_arn:
-        return Verdict("failed", "The sides were given different transfer keys.", "Run `cdk deploy --all`.")
+        return CheckResult("failed", "The sides were given different transfer keys.", "Run `cdk deploy --all`.")
     bundle = source.ask("seal", text=(sent := secrets.token_hex()))
     received = target.ask("unseal", bundle_id=bundle)
     source.ask("erase", bundle_id=bundle)
     if received != sent:
-        return Verdict("failed", "What was opened is not what was sealed.")
+        return CheckResult("failed", "What was opened is not what was sealed.")
     return passed("A bundle was sealed, opened and erased")
 
 
@@ -59,7 +59,7 @@ def _carry_sealed(source: LiveSide, target: LiveSide) -> Verdict:
     "them yourself. A startup script can override them.",
     on_error="not-checked",
 )
-def pinned_settings(both: Installation) -> Verdict:
+def pinned_settings(both: Installation) -> CheckResult:
     old, new = both.old.ask("options"), both.new.ask("options")
     wanted = new_side_options(old, {}, both.config.new.version)
     differing = [key for key, value in new.items() if contradictions(old, {key: value})]
@@ -67,9 +67,9 @@ def pinned_settings(both: Installation) -> Verdict:
         differing.append(_TIME_ZONE)
     if differing:
         details = [f"{key} is {new[key]} on the new side, and must be {wanted[key]}" for key in differing]
-        return Verdict("failed", "The sides would schedule differently.", details=details)
+        return CheckResult("failed", "The sides would schedule differently.", details=details)
     if untold := PINNED.keys() - new.keys():
-        return Verdict(
+        return CheckResult(
             "not-checked",
             "This Airflow does not have them all.",
             "Compare the sides' schedules yourself.",
@@ -82,19 +82,21 @@ def pinned_settings(both: Installation) -> Verdict:
     "other options",
     "List each under `old.airflow_options` or `new.without_options`, and run `cdk deploy --all`.",
 )
-def other_options(both: Installation) -> Verdict:
+def other_options(both: Installation) -> CheckResult:
     # Names alone: values may be secrets.
     new = both.config.new
     inherited = new_side_options(both.old.facts.options, {}, new.version, new.without_options)
     pinned = new_side_options({}, {}, new.version)
     if missing := sorted(inherited.keys() - pinned.keys() - both.new.facts.options.keys()):
-        return Verdict("warning", "The old side sets options that the new side does not.", details=missing)
+        return CheckResult("warning", "The old side sets options that the new side does not.", details=missing)
     return passed("None is missing on the new side")
 
 
 @check("network", "Make sure that your databases and firewalls admit the new side too.")
-def network(both: Installation) -> Verdict:
+def network(both: Installation) -> CheckResult:
     old, new = ({*side.facts.subnet_ids, *side.facts.security_group_ids} for side in (both.old, both.new))
     if missing := sorted(old - new):
-        return Verdict("warning", "The new side lacks subnets or security groups of the old side's.", details=missing)
+        return CheckResult(
+            "warning", "The new side lacks subnets or security groups of the old side's.", details=missing
+        )
     return passed("The new side has the old side's subnets and groups")

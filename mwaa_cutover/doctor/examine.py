@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mwaa_cutover.config import Config
 from mwaa_cutover.doctor import access, both_sides, one_side
-from mwaa_cutover.doctor.findings import Diagnosis, Finding, Record
+from mwaa_cutover.doctor.findings import CheckEntry, Diagnosis, Record
 from mwaa_cutover.doctor.requirements import requirements
 from mwaa_cutover.doctor.roles import execution_roles
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
@@ -15,9 +15,9 @@ from mwaa_cutover.waiting import in_parallel
 @dataclass(frozen=True)
 class _Reached:
     record: Record
-    environment: Finding
-    airflow: Finding
-    task: Finding
+    environment: CheckEntry
+    airflow: CheckEntry
+    task: CheckEntry
 
 
 def examine(config: Config, progress: Progress, start_seconds: float) -> Diagnosis:
@@ -55,5 +55,5 @@ def examine(config: Config, progress: Progress, start_seconds: float) -> Diagnos
     new.record.run(access.task_logs, both.new, [new.environment])
     for check in (both_sides.other_options, both_sides.network, execution_roles):
         pair.run(check, both, [old.environment, new.environment])
-    findings = [finding for record in (account, old.record, new.record, pair) for finding in record.findings]
-    return Diagnosis({"old": config.old.name, "new": config.new.name}, findings)
+    entries = [entry for record in (account, old.record, new.record, pair) for entry in record.entries]
+    return Diagnosis({"old": config.old.name, "new": config.new.name}, entries)

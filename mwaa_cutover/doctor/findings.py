@@ -19,7 +19,7 @@ ERRORS = (CutoverError, ClientError, BotoCoreError)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     status: Status
     message: str
     remedy: str | None = None
@@ -27,67 +27,67 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding(Verdict):
+class CheckEntry(CheckResult):
     scope: Scope
     check: str
     blocked_by: str | None = None
 
 
-def passed(message: str) -> Verdict:
-    return Verdict("passed", message)
+def passed(message: str) -> CheckResult:
+    return CheckResult("passed", message)
 
 
 @dataclass(frozen=True)
 class Check(Generic[Subject]):
     name: str
-    run: Callable[[Subject], Verdict]
+    run: Callable[[Subject], CheckResult]
     remedy: str
     on_error: Status
 
 
 def check(
     name: str, remedy: str, *, on_error: Status = "failed"
-) -> Callable[[Callable[[Subject], Verdict]], Check[Subject]]:
-    """`remedy` goes with an error, and with any other bad verdict that names none of its own."""
+) -> Callable[[Callable[[Subject], CheckResult]], Check[Subject]]:
+    """`remedy` goes with an error, and with any other bad result that names none of its own."""
     return lambda run: Check(name, run, remedy, on_error)
 
 
 class Record:
-    """The findings of one scope, in the order of its checks."""
+    """The entries of one scope, in the order of its checks."""
 
     def __init__(self, scope: Scope, progress: Progress) -> None:
         self._scope, self._progress = scope, progress
-        self.findings: list[Finding] = []
+        self.entries: list[CheckEntry] = []
 
-    def run(self, check: Check[Subject], subject: Subject, needs: Iterable[Finding] = ()) -> Finding:
+    def run(self, check: Check[Subject], subject: Subject, needs: Iterable[CheckEntry] = ()) -> CheckEntry:
         blockers = [needed for needed in needs if needed.status in ("failed", "not-checked")]
         cause = blockers[0].blocked_by or f"{blockers[0].scope}: {blockers[0].check}" if blockers else None
-        verdict = Verdict("not-checked", f'It needs "{cause}".') if cause else self._verdict(check, subject)
-        remedy = None if cause or verdict.status == "passed" else verdict.remedy or check.remedy
-        finding = Finding(
-            verdict.status,
-            verdict.message,
+        result = CheckResult("not-checked", f'It needs "{cause}".') if cause else self._result(check, subject)
+        remedy = None if cause or result.status == "passed" else result.remedy or check.remedy
+        entry = CheckEntry(
+            result.status,
+            result.message,
             remedy,
-            verdict.details,
+            result.details,
             scope=self._scope,
             check=check.name,
             blocked_by=cause,
         )
-        self.findings.append(finding)
-        return finding
+        self.entries.append(entry)
+        return entry
 
-    def _verdict(self, check: Check[Subject], subject: Subject) -> Verdict:
+    def _result(self, check: Check[Subject], subject: Subject) -> CheckResult:
         self._progress.status(f"Checking {self._scope}: {check.name}")
         try:
             return check.run(subject)
         except ERRORS as error:
-            return Verdict(check.on_error, str(error))
+            return CheckResult(check.on_error, str(error))
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     environments: dict[SideName, str]
-    checks: list[Finding]
+    checks: list[CheckEntry]
 
     @property
     def exit_code(self) -> Exit:

@@ -11,7 +11,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from mwaa_cutover.config.requirements_file import requirement_lines
 from mwaa_cutover.config.text import decode
-from mwaa_cutover.doctor.findings import Verdict, check, passed
+from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import LiveSide
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.progress import counted
@@ -25,7 +25,7 @@ _ADDS_PACKAGES = re.compile(r"-[re]|--requirement|--editable")
     "s3:GetObjectVersion on the environment's own.",
     on_error="not-checked",
 )
-def requirements(side: LiveSide) -> Verdict:
+def requirements(side: LiveSide) -> CheckResult:
     if path := side.config.requirements:
         try:
             content = path.read_bytes()
@@ -38,7 +38,7 @@ def requirements(side: LiveSide) -> Verdict:
     return judge(content, **side.ask("packages"))
 
 
-def judge(content: bytes, installed: Mapping[str, Any], markers: dict[str, str]) -> Verdict:
+def judge(content: bytes, installed: Mapping[str, Any], markers: dict[str, str]) -> CheckResult:
     packages = {canonicalize_name(name): found for name, found in installed.items()}
 
     def applies(wanted: Requirement, extra: str = "") -> bool:
@@ -66,10 +66,10 @@ def judge(content: bytes, installed: Mapping[str, Any], markers: dict[str, str])
             "Run `cdk deploy --all` if the file has changed. Else pip has failed: see the requirements_install "
             "stream in the environment's Worker log group."
         )
-        return Verdict("failed", "The workers do not have what the file asks for.", remedy, problems)
+        return CheckResult("failed", "The workers do not have what the file asks for.", remedy, problems)
     if unread := [f"line {number}" for number, each in lines.items() if not each]:
         remedy = "Write a URL as `name @ URL`, and put the lines of an included file in its place."
-        return Verdict("not-checked", "Some lines name no package. The rest are installed.", remedy, unread)
+        return CheckResult("not-checked", "Some lines name no package. The rest are installed.", remedy, unread)
     return passed(f"{counted(len(wanted), 'package')} installed as asked")
 
 

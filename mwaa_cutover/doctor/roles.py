@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from mwaa_cutover.doctor.findings import Verdict, check, passed
+from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import Installation
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Role:
     "GetPolicyVersion, or compare the two roles yourself.",
     on_error="not-checked",
 )
-def execution_roles(both: Installation) -> Verdict:
+def execution_roles(both: Installation) -> CheckResult:
     old, new = both.old.facts, both.new.facts
     assert old.execution_role and new.execution_role, "MWAA requires one"
     if old.execution_role == new.execution_role:
@@ -130,7 +130,7 @@ def execution_roles(both: Installation) -> Verdict:
             "If your tasks need these, put them in a managed policy under `new.execution_policies`, or in your own "
             "role. Bucket, key and trust policies that name the old role need the new one too."
         )
-        return Verdict("warning", "The old role may do what the new one may not.", remedy, lost)
+        return CheckResult("warning", "The old role may do what the new one may not.", remedy, lost)
     return passed("The new role's policies allow all that the old one's do")
 
 

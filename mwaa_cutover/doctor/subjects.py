@@ -3,11 +3,12 @@
 from functools import cached_property
 from typing import Any
 
-from mwaa_cutover.airflow_api.client import Airflow, Dag, retrying
+from mwaa_cutover.airflow_api.client import Airflow, retrying
 from mwaa_cutover.aws.account import Account, EnvironmentFacts
 from mwaa_cutover.bundle.messages import EXPORT_DAG
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.config.schema import Transport
+from mwaa_cutover.model.records import Dag
 from mwaa_cutover.sides.mwaa.standby import Standby
 
 # Long enough for a throttled call to get through, and short enough that a closed route is soon reported.

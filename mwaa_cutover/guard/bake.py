@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from mwaa_cutover.airflow_api.records import Records
-from mwaa_cutover.bundle.messages import FINISHED
 from mwaa_cutover.config import Wave
 from mwaa_cutover.errors import CutoverError, Exit, RefusedError
-from mwaa_cutover.guard.comparison import Baked, Verdict, compare_with_past
+from mwaa_cutover.guard.comparison import Baked, BakeVerdict, compare_with_past
+from mwaa_cutover.model.records import FINISHED
 from mwaa_cutover.model.selection import owner, running_on, select, users_dags
 from mwaa_cutover.progress import some, spoken
 from mwaa_cutover.proof.verify import Ledger, read_histories, verify
@@ -89,5 +89,5 @@ def _wait_for_runs(pair: Pair, dag_ids: Collection[str], since: datetime, end: d
         waiting -= {run.dag_id for run in runs}
 
 
-def _with(judged: dict[str, Baked], verdict: Verdict) -> list[str]:
+def _with(judged: dict[str, Baked], verdict: BakeVerdict) -> list[str]:
     return [dag_id for dag_id, found in judged.items() if found.verdict == verdict]

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Literal
 
-from mwaa_cutover.bundle.messages import FINISHED, Run
+from mwaa_cutover.model.records import FINISHED, Run
 from mwaa_cutover.progress import spoken
 
 # More failures than the DAG's past would give one time in twenty are no bad luck.
@@ -16,7 +16,7 @@ SLOWER_TIMES = 2
 # Below this, a difference says more about the workers' queue than about the DAG.
 SLOWER_SECONDS = 120
 
-Verdict = Literal["passed", "failed", "not yet proven", "paused"]
+BakeVerdict = Literal["passed", "failed", "not yet proven", "paused"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Baked:
-    verdict: Verdict
+    verdict: BakeVerdict
     why: str
     before: Sample | None = None
     after: Sample | None = None

@@ -17,7 +17,7 @@ URGENT: tuple[Kind, ...] = ("dark", "both", "unfinished", "unwell")
 
 
 @dataclass(frozen=True)
-class Finding:
+class WatchFinding:
     kind: Kind
     dag_id: str | None
     message: str
@@ -28,22 +28,22 @@ class Finding:
         return f"{self.kind} {self.dag_id} {self.at.astimezone(UTC).isoformat() if self.at else ''}".strip()
 
 
-def ownership_findings(config: Config, dags: Listings, journal: Entries) -> Iterator[Finding]:
+def ownership_findings(config: Config, dags: Listings, journal: Entries) -> Iterator[WatchFinding]:
     for dag_id in sorted(users_dags(dags, journal).keys() | journal.moves.keys()):
         sides, move = running_on(dag_id, dags), journal.last_move(dag_id)
         if len(sides) == 2:
-            yield Finding("both", dag_id, "It is unpaused on both sides. Pause it on one now.")
+            yield WatchFinding("both", dag_id, "It is unpaused on both sides. Pause it on one now.")
         elif move and move.stage != "done":
             is_dark = move.needs_finishing_now(is_running=bool(sides))
             message = f"Its move did not finish. Run `{move.finishing_command}` now."
-            yield Finding("dark" if is_dark else "unfinished", dag_id, message)
+            yield WatchFinding("dark" if is_dark else "unfinished", dag_id, message)
         elif move and move.was_running and not sides and not config.retirement.writes_off(dag_id):
             how = "paused" if dag_id in dags[move.home] else "missing, or has an import error,"
             message = f"It ran before its move, and is {how} on the {move.home} side now."
-            yield Finding("neither", dag_id, message, move.paused_at)
+            yield WatchFinding("neither", dag_id, message, move.paused_at)
 
 
-def unplanned_dags(config: Config, dags: Listings, journal: Entries) -> Iterator[Finding]:
+def unplanned_dags(config: Config, dags: Listings, journal: Entries) -> Iterator[WatchFinding]:
     if journal.known_dags is None:
         return
     begun = {move.wave for moves in journal.moves.values() for move in moves}
@@ -56,10 +56,10 @@ def unplanned_dags(config: Config, dags: Listings, journal: Entries) -> Iterator
                 fate = f'It would move with wave "{coming[0]}".'
             else:
                 fate = f'Wave "{waves[0]}" has moved without it.' if waves else "No wave takes it."
-            yield Finding("unplanned", dag_id, f"It appeared on the old side after the migration began. {fate}")
+            yield WatchFinding("unplanned", dag_id, f"It appeared on the old side after the migration began. {fate}")
 
 
-def ledger_findings(ledger: Ledger) -> Iterator[Finding]:
+def ledger_findings(ledger: Ledger) -> Iterator[WatchFinding]:
     for dag in ledger.dags:
         for line in dag.lines:
             what = f"The {line.kind} of {line.at.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
@@ -70,8 +70,8 @@ def ledger_findings(ledger: Ledger) -> Iterator[Finding]:
                     if line.kind != "event"
                     else f"{what}{detail} reached the {line.sides[0]} side."
                 )
-                yield Finding("stray", dag.dag_id, sent, line.at)
+                yield WatchFinding("stray", dag.dag_id, sent, line.at)
             elif line.verdict == "doubled":
-                yield Finding("doubled", dag.dag_id, f"{what} ran twice{detail}.", line.at)
+                yield WatchFinding("doubled", dag.dag_id, f"{what} ran twice{detail}.", line.at)
             elif line.verdict in FAULTS:
-                yield Finding("missed", dag.dag_id, f"{what} did not run{detail}.", line.at)
+                yield WatchFinding("missed", dag.dag_id, f"{what} did not run{detail}.", line.at)

@@ -45,7 +45,7 @@ def forward(pair: Pair, stray: StrayTrigger) -> str | None:
     there = Records(pair.new.airflow).runs([stray.dag_id], logical_date_gte=at, logical_date_lte=at)
     if [found.dag_run_id for found in there] != [stray.run_id]:
         return "the new side has another run with its id or its date"
-    pair.old.task.mark_forwarded(stray.dag_id, stray.run_id, pair.lease.token)
+    pair.old.task.record_forwarded(stray.dag_id, stray.run_id, pair.lease.token)
     return None
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.guard.cost import dollars_a_day
 from mwaa_cutover.guard.removal import Step, removal_steps
 from mwaa_cutover.guard.watch import watch
+from mwaa_cutover.model.records import OUR_PREFIX
 from mwaa_cutover.model.selection import owner, users_dags
 from mwaa_cutover.progress import counted, some, spoken
 from mwaa_cutover.proof.compare import compare_sides

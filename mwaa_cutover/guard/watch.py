@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mwaa_cutover.errors import Exit, RefusedError
-from mwaa_cutover.guard.findings import URGENT, Finding, ledger_findings, ownership_findings, unplanned_dags
+from mwaa_cutover.guard.findings import URGENT, WatchFinding, ledger_findings, ownership_findings, unplanned_dags
 from mwaa_cutover.guard.forward import StrayTrigger, forward, stray_triggers
 from mwaa_cutover.model.selection import owner, users_dags
 from mwaa_cutover.proof.verify import make_ledger
@@ -15,7 +15,7 @@ from mwaa_cutover.state.lock import current_holder
 @dataclass
 class Watched:
     dags: int
-    findings: list[Finding]
+    findings: list[WatchFinding]
     accepted: int  # findings that someone has accepted, and that are left out
     moving: list[str]  # another command is at work on these, so they are left out too
     forwardable: list[StrayTrigger]
@@ -29,17 +29,17 @@ class Watched:
         return Exit.REFUSED if self.findings else Exit.DONE
 
     @property
-    def acceptable(self) -> list[Finding]:
+    def acceptable(self) -> list[WatchFinding]:
         return [finding for finding in self.findings if finding.kind not in URGENT]
 
 
 def watch(pair: Pair, *, is_locked_by_us: bool = False) -> Watched:
-    store, findings = pair.account.store, list[Finding]()
+    store, findings = pair.account.store, list[WatchFinding]()
     try:
         pair.stand_by(pair.dags())
     except RefusedError as error:
         problems = str(error).splitlines()[:-1]
-        findings += [Finding("unwell", None, f"{problem} Runs could not be checked.") for problem in problems]
+        findings += [WatchFinding("unwell", None, f"{problem} Runs could not be checked.") for problem in problems]
     was_locked = current_holder(store)
     pair.journal.reload()
     dags, journal = pair.dags(), pair.journal.entries
@@ -63,7 +63,11 @@ def watch(pair: Pair, *, is_locked_by_us: bool = False) -> Watched:
         [finding for finding in findings if finding.key not in accepted],
         sum(finding.key in accepted for finding in findings),
         sorted(moving),
-        [it for it in stray_triggers(pair, on_new) if Finding("stray", it.dag_id, "", it.logical_date).key in waiting],
+        [
+            it
+            for it in stray_triggers(pair, on_new)
+            if WatchFinding("stray", it.dag_id, "", it.logical_date).key in waiting
+        ],
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from mwaa_cutover.bundle.messages import DagLink
+from mwaa_cutover.model.records import Link
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Group:
         return [dag_id for dag_id, _ in self.turns]
 
 
-def form_groups(dag_ids: Collection[str], links: Iterable[DagLink]) -> list[Group]:
+def form_groups(dag_ids: Collection[str], links: Iterable[Link]) -> list[Group]:
     members = {dag_id: {dag_id} for dag_id in dag_ids}
     downstream: dict[str, set[str]] = defaultdict(set)
     for link in links:

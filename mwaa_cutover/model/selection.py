@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.config.fields import suggestion
 from mwaa_cutover.errors import UsageError
+from mwaa_cutover.model.records import OUR_PREFIX, Dag
 from mwaa_cutover.state.journal import Entries
 
 Listings = Mapping[SideName, Mapping[str, Dag]]

@@ -4,14 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.airflow_api.transports import AirflowError
-from mwaa_cutover.bundle.messages import OUR_PREFIX
 from mwaa_cutover.config import Config
 from mwaa_cutover.errors import CutoverError, RefusedError, UsageError
+from mwaa_cutover.model.records import OUR_PREFIX, Dag, Link
 from mwaa_cutover.planning.history import runs_by_rest, runs_from_our_task
 from mwaa_cutover.planning.model import HISTORY_DAYS, Estate
-from mwaa_cutover.preflight.findings import Link
 from mwaa_cutover.preflight.request import Request
 from mwaa_cutover.progress import Progress, counted, some
 from mwaa_cutover.sides.pair import Pair

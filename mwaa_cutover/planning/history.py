@@ -7,7 +7,7 @@ from typing import Any
 
 from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
-from mwaa_cutover.bundle.messages import PastRun
+from mwaa_cutover.model.records import PastRun
 from mwaa_cutover.planning.model import History
 from mwaa_cutover.sides.mwaa.by_task import TaskAgent
 from mwaa_cutover.waiting import in_parallel

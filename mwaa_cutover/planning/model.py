@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import PastRun
 from mwaa_cutover.config.window import known_zone
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.preflight.findings import Finding, Link, UnknownLink
+from mwaa_cutover.model.records import Dag, Link, PastRun
+from mwaa_cutover.preflight.findings import Finding, UnknownLink
 
 HISTORY_DAYS = 14
 

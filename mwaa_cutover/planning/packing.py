@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from mwaa_cutover.airflow_api.client import Dag
+from mwaa_cutover.model.records import Dag
 from mwaa_cutover.planning.risk import CLASSES, Risk
 
 CANARY_DAGS = 3

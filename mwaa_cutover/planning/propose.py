@@ -5,15 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
-from mwaa_cutover.bundle.messages import DagLink
 from mwaa_cutover.config import Config
 from mwaa_cutover.model.links import form_groups
+from mwaa_cutover.model.records import Link
 from mwaa_cutover.model.selection import is_in, matches_any
 from mwaa_cutover.planning import activity, packing
 from mwaa_cutover.planning.model import HISTORY_DAYS, Estate, History, Named, Proposal, ProposedWave, Wishes
 from mwaa_cutover.planning.packing import Unit
 from mwaa_cutover.planning.risk import Risks
-from mwaa_cutover.preflight.findings import Link
 from mwaa_cutover.progress import counted, some
 
 # Each wave gets this long to show what is wrong with it, and the first to be prepared.
@@ -49,7 +48,7 @@ class _Planner:
 
     def proposal(self) -> Proposal:
         estate = self._estate
-        ends = [DagLink(link.upstream, link.downstream, link.kind) for link in self._links]
+        ends = [Link(link.upstream, link.downstream, link.kind) for link in self._links]
         units = [
             self._unit(sorted(group.dag_ids)) for group in form_groups(estate.dags.keys() - self._wave_of.keys(), ends)
         ]

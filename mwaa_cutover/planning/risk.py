@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.config import Wave
 from mwaa_cutover.config.risk import RiskClasses
+from mwaa_cutover.model.records import Dag
 from mwaa_cutover.model.selection import is_in
 from mwaa_cutover.planning.model import Estate
 

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.records import Link
 from mwaa_cutover.preflight.probe.facts import Site
 
 Severity = Literal["blocker", "warning", "info"]
@@ -100,17 +101,6 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
         (replace(finding, dag_ids=tuple(sorted(ids))) for finding, ids in dag_ids.items()),
         key=lambda it: (SEVERITIES.index(it.severity), it.file, it.line, it.rule, it.message),
     )
-
-
-@dataclass(frozen=True, order=True)
-class Link:
-    upstream: str
-    downstream: str
-    kind: str
-    via: str = ""  # the dataset, variable or pool
-    file: str = ""
-    line: int = 0
-    is_in_code_only: bool = False  # Airflow itself does not know of it
 
 
 @dataclass(frozen=True, order=True)

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, History, Run, Tick
 from mwaa_cutover.config import SideName
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, History, Run, Tick
 from mwaa_cutover.model.selection import Owner
 from mwaa_cutover.state.journal import Move
 
@@ -15,15 +15,15 @@ OVERDUE = timedelta(minutes=10)
 
 # skipped: Airflow passed over the tick for reasons of its own, such as catchup being off, and no move is near it.
 # stray: a trigger or event that reached the side which does not own the DAG.
-Verdict = Literal["once", "doubled", "missed", "pending", "skipped", "stray"]
-FAULTS: tuple[Verdict, ...] = ("doubled", "missed", "stray")
+LedgerVerdict = Literal["once", "doubled", "missed", "pending", "skipped", "stray"]
+FAULTS: tuple[LedgerVerdict, ...] = ("doubled", "missed", "stray")
 
 
 @dataclass(frozen=True)
 class Line:
     kind: Literal["interval", "run", "event"]
     at: datetime
-    verdict: Verdict
+    verdict: LedgerVerdict
     sides: tuple[SideName, ...] = ()
     detail: str = ""
 
@@ -47,7 +47,7 @@ class DagLedger:
     is_dark: bool
     lines: list[Line] = field(default_factory=list)
 
-    def count(self, verdict: Verdict, side: SideName | None = None) -> int:
+    def count(self, verdict: LedgerVerdict, side: SideName | None = None) -> int:
         return sum(line.verdict == verdict and (side is None or side in line.sides) for line in self.lines)
 
 
@@ -153,7 +153,7 @@ def _judge_gaps(dag: Observed, ticks: list[Tick], made: list[Line]) -> list[Line
             and before.sides != after.sides
             and not any(before.at < due.start <= after.at for _, due in moves)
         )
-        verdict: Verdict
+        verdict: LedgerVerdict
         if after is None and dag.is_running and (dag.catchup or tick is ticks[-1]):
             is_overdue = not is_busy and max(tick.run_after, last_opened or tick.run_after) + OVERDUE < dag.now
             verdict = "missed" if is_overdue else "pending"
@@ -174,7 +174,7 @@ def _judge_events(dag: Observed) -> list[Line]:
         sides = tuple(side for side, event in events.items() for _ in event.consumed_by)
         here = next((event for side, event in events.items() if dag.owner in (side, "both")), None)
         in_a_pause = any(move.was_running and move.paused_at <= at <= (move.opened_at or dag.now) for move in dag.moves)
-        verdict: Verdict
+        verdict: LedgerVerdict
         if any(event.is_consumed for event in events.values()):
             verdict = "doubled" if len(sides) > 1 else "once"
         elif here and here.is_queued:

@@ -4,20 +4,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from mwaa_cutover.bundle.messages import History
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.records import History
 from mwaa_cutover.model.selection import Listings, owner, running_on, select, users_dags
 from mwaa_cutover.proof.compare import Content, compare_sides
-from mwaa_cutover.proof.ledger import FAULTS, DagLedger, Observed, Verdict, gaps, ledger_lines
+from mwaa_cutover.proof.ledger import FAULTS, DagLedger, LedgerVerdict, Observed, gaps, ledger_lines
 from mwaa_cutover.sides.pair import Pair
 
-VERDICTS: tuple[Verdict, ...] = ("once", "doubled", "missed", "stray", "pending", "skipped")
+VERDICTS: tuple[LedgerVerdict, ...] = ("once", "doubled", "missed", "stray", "pending", "skipped")
 
 
 @dataclass(frozen=True)
 class Ledger:
-    totals: dict[Verdict, int]
+    totals: dict[LedgerVerdict, int]
     dags: list[DagLedger]
     content: dict[str, Content] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.selection import Owner
 from mwaa_cutover.preflight.findings import Severity, Waived
 from mwaa_cutover.proof.compare import Content
-from mwaa_cutover.proof.ledger import Line, Verdict
+from mwaa_cutover.proof.ledger import LedgerVerdict, Line
 
 FORMAT = 1
 KIND = "mwaa-cutover report"
@@ -95,7 +95,7 @@ class WaveEvidence:
     window_opens: datetime | None
     moved_at: datetime | None
     longest_dark_seconds: float | None
-    ledger: dict[Verdict, int] | None
+    ledger: dict[LedgerVerdict, int] | None
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class Evidence:
     standing: Standing
     unread: dict[Part, str]
     concerns: list[Concern]
-    ledger: dict[Verdict, int] | None
+    ledger: dict[LedgerVerdict, int] | None
     waves: list[WaveEvidence]
     dags: list[DagEvidence]
     links: list[LinkEvidence]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from mwaa_cutover.bundle.messages import DagLink
 from mwaa_cutover.model.links import form_groups
+from mwaa_cutover.model.records import Link
 from mwaa_cutover.report.evidence import LinkEvidence
 
 NODE_HEIGHT = 24
@@ -49,7 +49,7 @@ def drawings(links: Sequence[LinkEvidence]) -> list[Drawing]:
     for link in links:
         into[link.downstream].append(link)
     # With the links turned round, a DAG's turn comes just after its producers'.
-    groups = form_groups(dag_ids, [DagLink(link.downstream, link.upstream, "") for link in links])
+    groups = form_groups(dag_ids, [Link(link.downstream, link.upstream, "") for link in links])
     found = (_draw(dict(group.turns), into) for group in groups)
     return sorted(found, key=lambda it: (not it.is_split, -len(it.nodes)))
 

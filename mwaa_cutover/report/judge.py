@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.metadata import version
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import History
 from mwaa_cutover.config.schema import SIDES
+from mwaa_cutover.model.records import Dag, History
 from mwaa_cutover.model.selection import is_in, matches_any, users_dags
 from mwaa_cutover.preflight.findings import Finding
 from mwaa_cutover.proof.ledger import FAULTS

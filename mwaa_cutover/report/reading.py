@@ -9,10 +9,9 @@ from pathlib import Path
 from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import ValidationError
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import History, Survey
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import Dag, History, Survey
 from mwaa_cutover.preflight import waivers
 from mwaa_cutover.preflight.cache import checked
 from mwaa_cutover.preflight.check import RAN

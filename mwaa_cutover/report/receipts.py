@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import Note
 from mwaa_cutover.config import SideName
+from mwaa_cutover.model.records import Note
 from mwaa_cutover.report.evidence import Change
 from mwaa_cutover.waiting import in_parallel
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from mwaa_cutover.bundle.messages import FINISHED, History, Run
 from mwaa_cutover.config import SideName
+from mwaa_cutover.model.records import FINISHED, History, Run
 from mwaa_cutover.report.evidence import RunSpan, Timeline
 from mwaa_cutover.state.journal import Move
 

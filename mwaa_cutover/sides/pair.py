@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from mwaa_cutover.airflow_api.client import Dag
 from mwaa_cutover.aws.account import Account
-from mwaa_cutover.bundle.messages import IMPORT_DAG, OUR_PREFIX
+from mwaa_cutover.bundle.messages import IMPORT_DAG
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.errors import RefusedError
+from mwaa_cutover.model.records import OUR_PREFIX, Dag
 from mwaa_cutover.model.selection import Listings, running_on
 from mwaa_cutover.progress import Progress
 from mwaa_cutover.sides.mwaa.environment import Environment
@@ -60,10 +60,10 @@ class Pair:
         """What was copied between two databases says nothing about a third, should an environment be replaced."""
         return hashlib.sha256(f"{self.old.facts.identity} {self.new.facts.identity}".encode()).hexdigest()[:16]
 
-    def marks(self, source: SideName) -> dict[str, int]:
+    def checkpoints(self, source: SideName) -> dict[str, int]:
         """Asking for more history, or changing the mode, starts the copy afresh."""
         scope = "api-only" if self.config.mode == "api-only" else self.config.history
-        return self.journal.entries.marks_of(f"{self.identity}/{scope}", source)
+        return self.journal.entries.checkpoints_of(f"{self.identity}/{scope}", source)
 
     @property
     def lease(self) -> Lease:

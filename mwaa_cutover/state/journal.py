@@ -10,9 +10,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import Tick
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import Tick
 
 KEY = "journal.json"
 FORMAT = 1
@@ -91,7 +91,7 @@ class Entries(BaseModel):
     def unfinished(self) -> dict[str, Move]:
         return {dag_id: moves[-1] for dag_id, moves in self.moves.items() if moves[-1].stage != "done"}
 
-    def marks_of(self, pair: str, source: SideName) -> dict[str, int]:
+    def checkpoints_of(self, pair: str, source: SideName) -> dict[str, int]:
         return self.marks.setdefault(pair, {}).setdefault(source, {})
 
 

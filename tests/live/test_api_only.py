@@ -81,7 +81,7 @@ def test_there_and_back_by_rest_alone(lab, proxy):
                 process.resume()
         assert command.result().code == 0
         lab.await_more([*timed, "api_consumer"], "new")
-        marker = lab.sql("new", "SELECT task_id, state FROM task_instance WHERE dag_id = 'api_failed' ORDER BY 1")
+        placeholder = lab.sql("new", "SELECT task_id, state FROM task_instance WHERE dag_id = 'api_failed' ORDER BY 1")
         lab.cli("verify", "api")
         lab.cli("rollback", "api", "--execute")
         lab.await_more(timed, "old")
@@ -97,7 +97,7 @@ def test_there_and_back_by_rest_alone(lab, proxy):
     assert cursors == list(range(1, len(cursors) + 1))
     assert lab.lines("api_cursor", "new")[0]["signature"] == hashlib.sha256(b"second-secret").hexdigest()
     assert lab.lines("api_once", "new") == lab.lines("api_failed", "new") == []
-    assert marker == [("after", "failed"), ("failing", "failed"), ("setup", "success"), ("teardown", "success")]
+    assert placeholder == [("after", "failed"), ("failing", "failed"), ("setup", "success"), ("teardown", "success")]
     assert not lab.sql("new", "SELECT 1 FROM log WHERE extra LIKE '%-secret%'")
 
     # Where InvokeRestApi is refused, the default is to go on through the web login.

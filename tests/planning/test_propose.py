@@ -5,13 +5,12 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import PastRun
 from mwaa_cutover.config import Config, Wave, Window
 from mwaa_cutover.cutover.plan.windows import timing_problems
+from mwaa_cutover.model.records import Dag, Link, PastRun
 from mwaa_cutover.planning.model import Estate, History, Wishes
 from mwaa_cutover.planning.propose import propose
-from mwaa_cutover.preflight.findings import Finding, Link
+from mwaa_cutover.preflight.findings import Finding
 
 NOW = datetime(2027, 2, 1, 12, tzinfo=UTC)  # a Monday
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import DagFacts, DagLink, History, Note, Run, Survey, Tick
 from mwaa_cutover.config import Config
+from mwaa_cutover.model.records import Dag, DagFacts, History, Link, Note, Run, Survey, Tick
 from mwaa_cutover.preflight.findings import CheckedDag, Finding, Report, Waived
 from mwaa_cutover.proof.compare import Content
 from mwaa_cutover.proof.ledger import DagLedger, Observed, gaps, ledger_lines
@@ -97,7 +96,7 @@ class Estate:
         return self
 
     def link(self, upstream, downstream, kind="dataset"):
-        self.reading.surveys["old"].links.append(DagLink(upstream, downstream, kind))
+        self.reading.surveys["old"].links.append(Link(upstream, downstream, kind))
         return self
 
     def find(self, severity, *dag_ids, rule="sla", message="`sla` is ignored by Airflow 3.", waived=None):

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from mwaa_cutover.bundle.messages import Note
+from mwaa_cutover.model.records import Note
 from mwaa_cutover.preflight.findings import Waived
 from mwaa_cutover.report.files import Files
 from mwaa_cutover.report.judge import judge

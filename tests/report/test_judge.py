@@ -5,7 +5,8 @@ from datetime import date, timedelta
 import pytest
 from pydantic_core import to_json
 
-from mwaa_cutover.bundle.messages import History, Note, encode
+from mwaa_cutover.bundle.messages import encode
+from mwaa_cutover.model.records import History, Note
 from mwaa_cutover.preflight.findings import Waived
 from mwaa_cutover.preflight.subject import Subject, Tree
 from mwaa_cutover.proof.ledger import Line

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mwaa_cutover.bundle.messages import Event, History, Run, Tick
+from mwaa_cutover.model.records import Event, History, Run, Tick
 from mwaa_cutover.proof.ledger import Observed, gaps, ledger_lines
 from mwaa_cutover.state.journal import Move
 

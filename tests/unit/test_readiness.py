@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mwaa_cutover.bundle.messages import Activity, DagLink, Tick
 from mwaa_cutover.cutover.readiness import Patience, Step, before_fence, behind_fence
 from mwaa_cutover.model.links import form_groups
+from mwaa_cutover.model.records import Activity, Link, Tick
 
 IDLE_SECONDS = 60
 
@@ -119,7 +119,7 @@ def test_an_idle_dag_is_not_fenced_just_before_its_tick_or_as_the_window_closes(
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)).filter(lambda pair: pair[0] < pair[1]), max_size=12))
 def test_linked_dags_share_a_group_and_consumers_open_first(pairs):
-    groups = form_groups(list(map(str, range(10))), [DagLink(str(up), str(down), "dataset") for up, down in pairs])
+    groups = form_groups(list(map(str, range(10))), [Link(str(up), str(down), "dataset") for up, down in pairs])
     assert sorted(dag_id for group in groups for dag_id in group.dag_ids) == list(map(str, range(10)))
     for up, down in pairs:
         (turns,) = (dict(group.turns) for group in groups if str(up) in group.dag_ids)
@@ -127,7 +127,7 @@ def test_linked_dags_share_a_group_and_consumers_open_first(pairs):
 
 
 def test_a_cycle_opens_together():
-    assert form_groups(["a", "b"], [DagLink("a", "b", "trigger"), DagLink("b", "a", "trigger")])[0].turns == (
+    assert form_groups(["a", "b"], [Link("a", "b", "trigger"), Link("b", "a", "trigger")])[0].turns == (
         ("a", 0),
         ("b", 0),
     )

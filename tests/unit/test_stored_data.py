@@ -84,7 +84,7 @@ def test_the_first_journal_format_opens_and_a_later_one_is_refused(store):
 def test_a_stale_writer_cannot_change_the_journal(store):
     first, second = Journal(store), Journal(store)
     with second.change() as entries:
-        entries.marks_of("pair", "old")["a"] = 1
+        entries.checkpoints_of("pair", "old")["a"] = 1
     with pytest.raises(WriteConflictError), first.change():
         pass
 

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from mwaa_cutover.bundle.messages import DagFacts
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import UsageError
+from mwaa_cutover.model.records import DagFacts
 from mwaa_cutover.progress import some
 from mwaa_cutover.sides.pair import Pair
 

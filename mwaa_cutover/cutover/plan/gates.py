@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from mwaa_cutover.airflow_api.client import Dag
-from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, DagFacts, DagLink, History, Tick
 from mwaa_cutover.config import Wave
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, Dag, DagFacts, History, Link, Tick
 from mwaa_cutover.progress import some
 
 
@@ -53,7 +52,7 @@ def run_problems(source: History, target: History, due: Tick | None, *, release_
 
 
 def split_links(
-    wave: Wave, moving: Collection[str], links: Iterable[DagLink], stays_behind: Callable[[str], bool]
+    wave: Wave, moving: Collection[str], links: Iterable[Link], stays_behind: Callable[[str], bool]
 ) -> list[str]:
     waived = {(link.upstream, link.downstream) for link in wave.allow_split}
     return [

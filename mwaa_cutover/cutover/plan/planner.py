@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH
-from mwaa_cutover.bundle.messages import Activity, DagFacts, DagLink, Tick
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.cutover.plan import gates
 from mwaa_cutover.cutover.plan.approval import ApprovedPlan, drift, read_terms
 from mwaa_cutover.errors import UsageError
 from mwaa_cutover.model.links import Group, form_groups
+from mwaa_cutover.model.records import Activity, DagFacts, Link, Tick
 from mwaa_cutover.model.selection import Listings, matches_any, owner, select, users_dags
 from mwaa_cutover.preflight.gate import obstacles
 from mwaa_cutover.progress import counted, some
@@ -49,7 +49,7 @@ class Plan:
     target: str
     dags: list[PlannedDag] = field(default_factory=list)
     already_there: list[str] = field(default_factory=list)
-    links: list[DagLink] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -110,7 +110,7 @@ def make_plan(pair: Pair, request: Request, dags: Listings) -> Plan:
             release_strays=request.release_strays,
         )
 
-    declared = [DagLink(link.upstream, link.downstream, "declared") for link in pair.config.links]
+    declared = [Link(link.upstream, link.downstream, "declared") for link in pair.config.links]
     links = sorted({*surveys["old"].links, *surveys["new"].links, *declared})
     known = dags["old"].keys() | dags["new"].keys()
     plan.links = [link for link in links if {link.upstream, link.downstream} & set(leaving)]

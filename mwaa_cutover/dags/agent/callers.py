@@ -1,7 +1,7 @@
 """What callers from outside have sent to the old side."""
 
-from mwaa_cutover.bundle.database import COPY_MARK, Database
-from mwaa_cutover.bundle.messages import OUR_PREFIX, Caller
+from mwaa_cutover.bundle.database import COPY_JOB_ID, Database
+from mwaa_cutover.model.records import OUR_PREFIX, Caller
 
 
 def recent_callers(db: Database, since: str) -> list[Caller]:
@@ -19,10 +19,10 @@ def recent_callers(db: Database, since: str) -> list[Caller]:
     return [Caller(*row) for row in rows]
 
 
-def mark_forwarded(db: Database, dag_id: str, run_id: str) -> None:
+def record_forwarded(db: Database, dag_id: str, run_id: str) -> None:
     """From now on it is a copy of the new side's run, so a rollback brings it up to date and does not run it."""
     db.execute(
-        f"""UPDATE dag_run SET creating_job_id = {COPY_MARK}
+        f"""UPDATE dag_run SET creating_job_id = {COPY_JOB_ID}
             WHERE (dag_id, run_id) = (%(dag_id)s, %(run_id)s) AND state = 'queued'""",
         dag_id=dag_id,
         run_id=run_id,

@@ -6,20 +6,20 @@ from datetime import datetime
 from typing import Any
 
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.messages import (
+from mwaa_cutover.dags.agent.schedules import Schedule, current_dags, last_ticks, unpack
+from mwaa_cutover.model.records import (
     AUTOMATED,
     Activity,
     DagFacts,
-    DagLink,
     Ending,
     Event,
     History,
+    Link,
     Look,
     PastRun,
     Run,
     Survey,
 )
-from mwaa_cutover.dags.agent.schedules import Schedule, current_dags, last_ticks, unpack
 
 _RUNS_BEFORE = 50
 _EVENT_LINK_DAYS = 35
@@ -38,11 +38,11 @@ def survey(db: Database, schedules: Mapping[str, Schedule], unreadable: dict[str
     return Survey(facts, unreadable, sorted(_links(db)))
 
 
-def _links(db: Database) -> set[DagLink]:
+def _links(db: Database) -> set[Link]:
     asset = db.schema.asset
     # A producer that names its dataset only at run time is known by its events.
     links = {
-        DagLink(upstream, downstream, "dataset")
+        Link(upstream, downstream, "dataset")
         for upstream, downstream in db.rows(
             f"""SELECT DISTINCT p.dag_id, c.dag_id FROM dag_schedule_{asset}_reference c JOIN (
                   SELECT {asset}_id, dag_id FROM task_outlet_{asset}_reference
@@ -56,7 +56,7 @@ def _links(db: Database) -> set[DagLink]:
     ):
         for found in (unpack(compressed)["dag"].get("dag_dependencies") if compressed else dependencies) or []:
             if found["dependency_type"] in ("sensor", "trigger"):
-                links.add(DagLink(str(found["source"]), str(found["target"]), found["dependency_type"]))
+                links.add(Link(str(found["source"]), str(found["target"]), found["dependency_type"]))
     return {link for link in links if link.upstream != link.downstream}
 
 
@@ -169,7 +169,7 @@ def history(db: Database, since: Mapping[str, str | None], *, with_events: bool)
     histories: dict[str, History] = defaultdict(History)
     for dag_id, *fields in db.rows(
         f"""SELECT r.dag_id, r.run_id, {schema.run_type("r")}, {schema.moment("r")}, r.data_interval_start,
-                   r.data_interval_end, r.state, CASE WHEN NOT {schema.is_marker("r")} THEN r.start_date END,
+                   r.data_interval_end, r.state, CASE WHEN NOT {schema.is_placeholder("r")} THEN r.start_date END,
                    {"r.clear_number" if schema.has("dag_run", "clear_number") else "NULL"},
                    {schema.is_copy("r")}, r.end_date
             FROM dag_run r JOIN scope_dag d USING (dag_id)

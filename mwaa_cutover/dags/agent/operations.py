@@ -18,27 +18,14 @@ from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.export import HistoryExport
 from mwaa_cutover.bundle.load_events import load_events
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
-from mwaa_cutover.bundle.messages import (
-    NO_DAG,
-    Caller,
-    Ending,
-    Exported,
-    History,
-    Imported,
-    Look,
-    Note,
-    PastRun,
-    RunSum,
-    Settled,
-    Survey,
-    Tick,
-)
+from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
 from mwaa_cutover.bundle.settings import DatabaseSettings
 from mwaa_cutover.bundle.statistics import analyze_outgrown
 from mwaa_cutover.dags.agent import callers, host, observe, settle
 from mwaa_cutover.dags.agent.code import code_digests
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
+from mwaa_cutover.model.records import Caller, Ending, History, Look, Note, PastRun, RunSum, Settled, Survey, Tick
 
 MAX_TICKS_PER_GAP = 10_000
 # The database is live. Further bundles wait here rather than in the CLI, so that the next one starts without a gap.
@@ -86,9 +73,9 @@ class Operations:
         with self._connector.transaction() as db:
             return callers.recent_callers(db, since)
 
-    def mark_forwarded(self, dag_id: str, run_id: str, lease: str) -> None:
+    def record_forwarded(self, dag_id: str, run_id: str, lease: str) -> None:
         with self._connector.transaction(commit=True) as db:
-            callers.mark_forwarded(db, dag_id, run_id)
+            callers.record_forwarded(db, dag_id, run_id)
             self._check_lease(lease)
 
     def ticks(self, gaps: dict[str, list[tuple[Json, str]]]) -> dict[str, list[Tick]]:
@@ -103,30 +90,30 @@ class Operations:
 
         return {dag_id: [tick for gap in gaps[dag_id] for tick in between(schedules[dag_id], *gap)] for dag_id in gaps}
 
-    def checksums(self, marks: dict[str, int | None], with_tries: bool) -> dict[str, list[RunSum]]:
+    def checksums(self, checkpoints: dict[str, int | None], with_tries: bool) -> dict[str, list[RunSum]]:
         with self._connector.transaction() as db:
-            return run_checksums(db, host.READERS, marks, with_tries)
+            return run_checksums(db, host.READERS, checkpoints, with_tries)
 
-    def fingerprints(self, marks: dict[str, int | None]) -> dict[str, str]:
+    def fingerprints(self, checkpoints: dict[str, int | None]) -> dict[str, str]:
         with self._connector.transaction() as db:
-            return find_changes(db, marks, is_fenced=True)
+            return find_changes(db, checkpoints, is_fenced=True)
 
     def export(
-        self, marks: dict[str, int | None], is_fenced: bool, with_settings: bool, days: float | None
+        self, checkpoints: dict[str, int | None], is_fenced: bool, with_settings: bool, days: float | None
     ) -> Exported:
         bundle = BundleWriter(self._store, self._keyring)
         self.unerased.add(bundle.id)
         with self._connector.transaction() as db:
-            mark = db.mark()
-            fingerprints = find_changes(db, marks, is_fenced=is_fenced)
+            checkpoint = db.checkpoint()
+            fingerprints = find_changes(db, checkpoints, is_fenced=is_fenced)
             HistoryExport(db, bundle, host.READERS).write(days, is_fenced=is_fenced)
             if with_settings:
                 bundle.write_json("settings", DatabaseSettings(db, host.fernet()).read())
-        bundle.finish(source=self._side, dag_ids=sorted(marks.keys() - {NO_DAG}), has_all_settings=True)
-        return Exported(bundle.id, mark, fingerprints, bundle.notes)
+        bundle.finish(source=self._side, dag_ids=sorted(checkpoints.keys() - {NO_DAG}), has_all_settings=True)
+        return Exported(bundle.id, checkpoint, fingerprints, bundle.notes)
 
     def load(
-        self, bundle_id: str, pair: str, era: str, lease: str | None, handing_over: dict[str, Json | None]
+        self, bundle_id: str, pair: str, arrival_count: str, lease: str | None, handing_over: dict[str, Json | None]
     ) -> Imported:
         """`handing_over` gives, for a fenced group's DAGs, the run that the source would have made next."""
         bundle = BundleReader(self._store, self._keyring, bundle_id)
@@ -143,7 +130,7 @@ class Operations:
                 rows = history.rows + load_events(db, keep, replace_queues=bool(handing_over))
             notes, conflicts = history.notes + leftovers.notes, []
             if base:
-                settings = SettingsLoad(DatabaseSettings(db, host.fernet()), base, self._side, era)
+                settings = SettingsLoad(DatabaseSettings(db, host.fernet()), base, self._side, arrival_count)
                 settings.load(json.load(bundle.stream("settings")), is_whole=bundle.manifest["has_all_settings"])
                 rows, notes, conflicts = rows + settings.rows, notes + settings.notes, settings.conflicts
             unconfirmed = self._confirm(db, handing_over, notes)
@@ -153,7 +140,7 @@ class Operations:
         with self._connector.transaction(commit=True) as db:
             if not handing_over:
                 analyze_outgrown(db, rows)
-            return Imported(db.mark(), dict(rows), notes, conflicts, history.renamed, unconfirmed)
+            return Imported(db.checkpoint(), dict(rows), notes, conflicts, history.renamed, unconfirmed)
 
     def erase(self, bundle_id: str) -> None:
         erase(self._store, bundle_id)
@@ -167,11 +154,11 @@ class Operations:
                 pause, now = pauses[dag_id], db.now()
                 until = datetime.fromisoformat(pause["until"]) if pause["until"] else now
                 due = pause["due"] and Tick.read(pause["due"])
-                added, coming = settle.add_owed_runs(db, dag_id, schedules[dag_id], due, until)
+                added, coming = settle.add_late_runs(db, dag_id, schedules[dag_id], due, until)
                 if is_paused or added:
                     settle.set_next_run(db, dag_id, schedules[dag_id])
                 settle.queue_unseen_events(db, dag_id, datetime.fromisoformat(pause["paused_at"]))
-                settled[dag_id] = Settled(until, added, settle.count_owed_backlog(db, dag_id), coming)
+                settled[dag_id] = Settled(until, added, settle.count_open_late_runs(db, dag_id), coming)
             self._check_lease(lease)
         return settled
 

@@ -11,8 +11,8 @@ import pendulum
 from airflow.timetables.base import DataInterval
 
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.messages import AUTOMATED, Tick
 from mwaa_cutover.dags.agent import host
+from mwaa_cutover.model.records import AUTOMATED, Tick
 
 _TICKS_SEARCHED = 10_000
 

@@ -44,7 +44,9 @@ def run_task(kit: dict[str, str], task_id: str, conf: dict[str, Any]) -> None:
         exported = operations.export(dict.fromkeys(dag_ids), is_fenced=False, with_settings=True, days=None)
         log.info("Exported bundle %s. Notes: %s", exported.bundle, exported.notes)
     else:
-        imported = operations.load(conf["bundle"], pair=_BY_HAND, era=conf["bundle"], lease=None, handing_over={})
+        imported = operations.load(
+            conf["bundle"], pair=_BY_HAND, arrival_count=conf["bundle"], lease=None, handing_over={}
+        )
         operations.erase(conf["bundle"])
         log.info("Imported %s. Conflicts: %s. Notes: %s", imported.rows, imported.conflicts, imported.notes)
 

@@ -6,9 +6,9 @@ from itertools import chain
 
 from mwaa_cutover.bundle import run_ids
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.bundle.messages import AUTOMATED, FINISHED, Tick, other_next_run
 from mwaa_cutover.dags.agent import host
 from mwaa_cutover.dags.agent.schedules import Schedule, last_ticks
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, Tick, other_next_run
 
 
 def lock_dags(db: Database, dag_ids: Collection[str]) -> dict[str, bool]:
@@ -20,11 +20,12 @@ def lock_dags(db: Database, dag_ids: Collection[str]) -> dict[str, bool]:
     )
 
 
-def add_owed_runs(
+def add_late_runs(
     db: Database, dag_id: str, schedule: Schedule, due: Tick | None, until: datetime
 ) -> tuple[int, Tick | None]:
-    """With catchup off, Airflow would skip all but the last tick of a pause. Returns our runs' count and the next tick.
+    """With catchup off, Airflow would skip all but the last tick of a pause. Make a late run for each of them.
 
+    Returns how many were made, and the next tick.
     They are scheduled runs, not manual ones: tasks cannot tell them apart, and a `timedelta` schedule keeps its phase.
     """
     if due is None or schedule.catchup:
@@ -89,7 +90,7 @@ def set_next_run(db: Database, dag_id: str, schedule: Schedule) -> Tick | None:
     return tick
 
 
-def count_owed_backlog(db: Database, dag_id: str) -> int:
+def count_open_late_runs(db: Database, dag_id: str) -> int:
     return int(
         db.value(
             """SELECT count(*) FROM dag_run WHERE dag_id = %(dag_id)s AND state IN ('queued', 'running')
@@ -102,7 +103,7 @@ def count_owed_backlog(db: Database, dag_id: str) -> int:
 def rehearse(db: Database, dag_id: str, schedule: Schedule, due: Tick | None) -> str | None:
     """Settle and take it back. Says what is wrong if the DAG would not then go on as it would have on the source."""
     db.execute("SAVEPOINT rehearsal")
-    _, expected = add_owed_runs(db, dag_id, schedule, due, db.now())
+    _, expected = add_late_runs(db, dag_id, schedule, due, db.now())
     actual = set_next_run(db, dag_id, schedule)
     db.execute("ROLLBACK TO rehearsal")
     # With catchup off, a tick whose date a manual run holds got no run of ours, and Airflow steps over it.

@@ -13,22 +13,21 @@ from datetime import datetime, timedelta
 from functools import cache, cached_property
 
 from mwaa_cutover.airflow_api.client import Airflow
-from mwaa_cutover.airflow_api.placeholders import Markers
+from mwaa_cutover.airflow_api.placeholders import Placeholders
 from mwaa_cutover.airflow_api.records import DagRecord, Records, RunRecord
 from mwaa_cutover.airflow_api.settings import RestSettings
 from mwaa_cutover.aws.account import Account
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
-from mwaa_cutover.bundle.messages import (
+from mwaa_cutover.bundle.messages import Exported, Imported
+from mwaa_cutover.model.records import (
     FINISHED,
     Activity,
     DagFacts,
     Ending,
     Event,
-    Exported,
     History,
-    Imported,
     Look,
     Note,
     Run,
@@ -37,7 +36,7 @@ from mwaa_cutover.bundle.messages import (
     Tick,
     other_next_run,
 )
-from mwaa_cutover.sides.mwaa.by_task import Marks, TaskAgent
+from mwaa_cutover.sides.mwaa.by_task import Checkpoints, TaskAgent
 from mwaa_cutover.sides.mwaa.rest_export import write_runs
 from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel, pause
@@ -51,7 +50,7 @@ _OPEN = ["queued", "running"]
 class RestAgent:
     def __init__(self, airflow: Airflow, account: Account, old: TaskAgent, old_airflow: Airflow) -> None:
         self._airflow, self._account, self._old = airflow, account, old
-        self._records, self._markers = Records(airflow), Markers(airflow)
+        self._records, self._placeholders = Records(airflow), Placeholders(airflow)
         self._old_records = Records(old_airflow)
         self._consumers = cache(self._records.consumers)
 
@@ -138,24 +137,24 @@ class RestAgent:
     def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
         return self._old.ticks(gaps)
 
-    def fingerprints(self, marks: Marks) -> dict[str, str]:
-        return _fingerprints(marks, self._records.runs(marks))
+    def fingerprints(self, checkpoints: Checkpoints) -> dict[str, str]:
+        return _fingerprints(checkpoints, self._records.runs(checkpoints))
 
-    def export(self, marks: Marks, *, with_settings: bool, is_fenced: bool) -> Exported:
-        """A mark is a time here: runs that had ended well before it have been carried."""
-        mark, runs = int(self._account.clock.now().timestamp()), self._records.runs(marks)
+    def export(self, checkpoints: Checkpoints, *, with_settings: bool, is_fenced: bool) -> Exported:
+        """A checkpoint is a time here: runs that had ended well before it have been carried."""
+        checkpoint, runs = int(self._account.clock.now().timestamp()), self._records.runs(checkpoints)
         bundle, notes = BundleWriter(self._account.store, self._keyring), []
         # A run that full mode handed over between tasks is a copy here, and the old side must not go on with its half.
         halves = {
             (run["dag_id"], datetime.fromisoformat(run["logical_date"]))
-            for run in self._old_records.listed_runs(marks, states=_OPEN)
+            for run in self._old_records.listed_runs(checkpoints, states=_OPEN)
         }
         fresh = [
             run
             for run in runs
-            if run.state in FINISHED and not run.is_marker
+            if run.state in FINISHED and not run.is_placeholder
             if (run.dag_id, run.moment) in halves
-            or (not run.is_copy and (run.end_date or run.moment).timestamp() > (marks[run.dag_id] or 0) - 60)
+            or (not run.is_copy and (run.end_date or run.moment).timestamp() > (checkpoints[run.dag_id] or 0) - 60)
         ]
         write_runs(bundle, self._records, fresh)
         if fresh:
@@ -166,23 +165,23 @@ class RestAgent:
             visible = {item: values for item, values in items.items() if not settings.is_masked(values)}
             notes += [Note(item, "not carried back: the API hides its secret") for item in items if item not in visible]
             bundle.write_json("settings", visible)
-        bundle.finish(source="new", dag_ids=list(marks), has_all_settings=False)
-        return Exported(bundle.id, mark, _fingerprints(marks, runs), notes)
+        bundle.finish(source="new", dag_ids=list(checkpoints), has_all_settings=False)
+        return Exported(bundle.id, checkpoint, _fingerprints(checkpoints, runs), notes)
 
     def load(
-        self, bundle: str, *, pair: str, era: str, lease: str, handing_over: Mapping[str, Tick | None]
+        self, bundle: str, *, pair: str, arrival_count: str, lease: str, handing_over: Mapping[str, Tick | None]
     ) -> Imported:
         reader = BundleReader(self._account.store, self._keyring, bundle)
         base = MergeBase(self._account.store, self._keyring, pair)
-        settings = SettingsLoad(RestSettings(self._airflow), base, "new", era)
+        settings = SettingsLoad(RestSettings(self._airflow), base, "new", arrival_count)
         if reader.rows("settings"):
             settings.load(json.load(reader.stream("settings")), is_whole=True)
             base.confirm_offers()
         endings = self._old.endings(handing_over) if handing_over else {}
         problems = in_parallel(lambda dag_id: self._take_over(dag_id, endings[dag_id], handing_over[dag_id]), endings)
         unconfirmed = {dag_id: problem for dag_id, problem in zip(endings, problems, strict=True) if problem}
-        mark = int(self._account.clock.now().timestamp())
-        return Imported(mark, dict(settings.rows), settings.notes, settings.conflicts, [], unconfirmed)
+        checkpoint = int(self._account.clock.now().timestamp())
+        return Imported(checkpoint, dict(settings.rows), settings.notes, settings.conflicts, [], unconfirmed)
 
     def erase(self, bundle: str) -> None:
         self._old.erase(bundle)
@@ -201,7 +200,7 @@ class RestAgent:
         end = until or self._account.clock.now()
         ticks = self._ticks_from(dag.dag_id, due, end + _LOOK_AHEAD)
         skipped = [tick for tick in ticks if tick.run_after <= end][:-1]
-        added = sum(self._markers.post_owed_run(dag.dag_id, tick) for tick in skipped)
+        added = sum(self._placeholders.post_late_run(dag.dag_id, tick) for tick in skipped)
         # Airflow runs the last tick itself, unless the next one falls due before it gets to that.
         has_caught_up = {run.moment for run in runs if run.kind == "scheduled"} - {tick.start for tick in skipped}
         coming = next((tick for tick in ticks if tick.run_after > end), None)
@@ -214,12 +213,12 @@ class RestAgent:
         if ending.obstacle:
             return f"{ending.obstacle}, which api-only mode cannot carry"
         if dag.asset_expression:
-            self._markers.drop_queued_events(dag_id)
+            self._placeholders.drop_queued_events(dag_id)
         # Airflow backfills no DAG that no clock starts, and such a DAG has no interval to run again.
         if ending.last and dag.timetable_summary not in (None, "Asset"):
-            self._markers.place(dag, ending)
-        self._markers.ask_for_parse(dag)
-        # Airflow steps over a date that has a run, so the marker's own date will do as the next one.
+            self._placeholders.place(dag, ending)
+        self._placeholders.ask_for_parse(dag)
+        # Airflow steps over a date that has a run, so the placeholder's own date will do as the next one.
         fitting = [(tick.start, tick.end) for tick in (ending.last, due) if tick]
         deadline = time.monotonic() + PARSE_SECONDS
         while True:
@@ -252,7 +251,7 @@ def _zone(dag: DagRecord) -> str:
 
 
 def _as_run(run: RunRecord) -> Run:
-    started = None if run.is_marker else run.start_date
+    started = None if run.is_placeholder else run.start_date
     interval = (run.data_interval_start, run.data_interval_end)
     return Run(run.dag_run_id, run.kind, run.moment, *interval, run.state, started, None, run.is_copy, run.end_date)
 

@@ -11,24 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import TypeAdapter
 
 from mwaa_cutover import kit
-from mwaa_cutover.airflow_api.client import Airflow, Dag
+from mwaa_cutover.airflow_api.client import Airflow
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import (
-    EXPORT_DAG,
-    IMPORT_DAG,
-    VERSION_TAG,
-    Caller,
-    Ending,
-    Exported,
-    History,
-    Imported,
-    Look,
-    PastRun,
-    RunSum,
-    Settled,
-    Survey,
-    Tick,
-)
+from mwaa_cutover.bundle.messages import EXPORT_DAG, IMPORT_DAG, VERSION_TAG, Exported, Imported
+from mwaa_cutover.model.records import Caller, Dag, Ending, History, Look, PastRun, RunSum, Settled, Survey, Tick
 from mwaa_cutover.sides.mwaa.standby import Standby
 from mwaa_cutover.state.journal import Move
 
@@ -37,7 +23,7 @@ START_SECONDS = 900
 DARK_STEP_SECONDS = 30
 
 Answer = TypeVar("Answer")
-Marks = Mapping[str, int | None]
+Checkpoints = Mapping[str, int | None]
 
 
 class KitProblem(NamedTuple):
@@ -106,34 +92,40 @@ class TaskAgent:
     def callers(self, since: datetime) -> list[Caller]:
         return self._ask(list[Caller], "callers", math.inf, since=since)
 
-    def mark_forwarded(self, dag_id: str, run_id: str, lease: str) -> None:
-        self._ask(type(None), "mark_forwarded", math.inf, dag_id=dag_id, run_id=run_id, lease=lease)
+    def record_forwarded(self, dag_id: str, run_id: str, lease: str) -> None:
+        self._ask(type(None), "record_forwarded", math.inf, dag_id=dag_id, run_id=run_id, lease=lease)
 
     def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
         return self._ask(dict[str, list[Tick]], "ticks", math.inf, gaps=gaps)
 
-    def checksums(self, marks: Marks, with_tries: bool) -> dict[str, list[RunSum]]:
-        return self._ask(dict[str, list[RunSum]], "checksums", math.inf, marks=marks, with_tries=with_tries)
+    def checksums(self, checkpoints: Checkpoints, with_tries: bool) -> dict[str, list[RunSum]]:
+        return self._ask(dict[str, list[RunSum]], "checksums", math.inf, checkpoints=checkpoints, with_tries=with_tries)
 
-    def fingerprints(self, marks: Marks) -> dict[str, str]:
-        return self._ask(dict[str, str], "fingerprints", DARK_STEP_SECONDS, marks=marks)
+    def fingerprints(self, checkpoints: Checkpoints) -> dict[str, str]:
+        return self._ask(dict[str, str], "fingerprints", DARK_STEP_SECONDS, checkpoints=checkpoints)
 
-    def export(self, marks: Marks, *, with_settings: bool, is_fenced: bool) -> Exported:
+    def export(self, checkpoints: Checkpoints, *, with_settings: bool, is_fenced: bool) -> Exported:
         timeout = DARK_STEP_SECONDS if is_fenced else math.inf
         return self._ask(
             Exported,
             "export",
             timeout,
-            marks=marks,
+            checkpoints=checkpoints,
             is_fenced=is_fenced,
             with_settings=with_settings,
             days=self._history_days,
         )
 
     def load(
-        self, bundle: str, *, pair: str, era: str, lease: str, handing_over: Mapping[str, Tick | None]
+        self, bundle: str, *, pair: str, arrival_count: str, lease: str, handing_over: Mapping[str, Tick | None]
     ) -> Imported:
-        arguments = {"bundle_id": bundle, "pair": pair, "era": era, "lease": lease, "handing_over": handing_over}
+        arguments = {
+            "bundle_id": bundle,
+            "pair": pair,
+            "arrival_count": arrival_count,
+            "lease": lease,
+            "handing_over": handing_over,
+        }
         return self._ask(Imported, "load", DARK_STEP_SECONDS if handing_over else math.inf, **arguments)
 
     def erase(self, bundle: str) -> None:

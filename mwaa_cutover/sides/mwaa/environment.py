@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 
-from mwaa_cutover.airflow_api.client import Airflow, Dag, retrying
+from mwaa_cutover.airflow_api.client import Airflow, retrying
 from mwaa_cutover.aws.account import Account, EnvironmentFacts
 from mwaa_cutover.bundle.messages import IMPORT_DAG
 from mwaa_cutover.config import Config, SideName
+from mwaa_cutover.model.records import Dag
 from mwaa_cutover.sides.mwaa.by_rest import RestAgent
 from mwaa_cutover.sides.mwaa.by_task import TaskAgent, kit_problem
 

@@ -11,8 +11,9 @@ from typing import Any
 from mwaa_cutover import kit
 from mwaa_cutover.airflow_api.client import Airflow
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import FINISHED, KEEP_ALIVE_SECONDS, Mailbox, encode
+from mwaa_cutover.bundle.messages import KEEP_ALIVE_SECONDS, Mailbox, encode
 from mwaa_cutover.errors import CutoverError, LeaseLostError
+from mwaa_cutover.model.records import FINISHED
 from mwaa_cutover.waiting import pause
 
 _CHECK_RUN_SECONDS = 2

@@ -1,0 +1,166 @@
+"""What a side reports about its DAGs, runs and ticks. Our DAGs use these too, so this file is shipped to MWAA."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+OUR_PREFIX = "mwaa_cutover_"
+FINISHED = ("success", "failed")
+AUTOMATED = ("scheduled", "backfill")
+
+
+@dataclass(frozen=True)
+class Dag:
+    dag_id: str
+    paused: bool
+    has_import_errors: bool = False
+    tags: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True, order=True)
+class Tick:
+    """One run that a timetable calls for. Its logical date is `start`."""
+
+    start: datetime
+    end: datetime
+    run_after: datetime
+
+    @classmethod
+    def read(cls, fields: dict[str, str]) -> "Tick":
+        return cls(**{name: datetime.fromisoformat(text) for name, text in fields.items()})
+
+
+@dataclass(frozen=True)
+class DagFacts:
+    schedule: str | None  # in full; the REST API gives only the summary
+    summary: str
+    timezone: str
+    catchup: bool
+    earliest: datetime | None
+    latest: datetime | None
+    runs: int
+
+
+@dataclass(frozen=True, order=True)
+class Link:
+    upstream: str
+    downstream: str
+    kind: str
+    via: str = ""  # the dataset, variable or pool
+    file: str = ""
+    line: int = 0
+    is_in_code_only: bool = False  # Airflow itself does not know of it
+
+
+@dataclass(frozen=True)
+class Survey:
+    dags: dict[str, DagFacts]
+    unreadable: dict[str, str]
+    links: list[Link]
+
+
+@dataclass(frozen=True)
+class Activity:
+    paused: bool
+    catchup: bool
+    due: Tick | None  # the run that this side would make next
+    open_run: str | None = None
+    live_task: str | None = None  # a task that a worker holds
+    tied_work: str | None = None  # what cannot be handed over at all: a backfill, or a deferred task
+    times_out_at: datetime | None = None  # when `dagrun_timeout` would fail an open run
+    last_started: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Look:
+    at: datetime
+    dags: dict[str, Activity]
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: str
+    run_type: str
+    moment: datetime  # the logical date, or `run_after` for a run without one
+    start: datetime | None
+    end: datetime | None
+    state: str
+    started_at: datetime | None
+    clear_number: int | None
+    is_copy: bool
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class PastRun:
+    start: datetime
+    end: datetime | None
+    state: str
+    run_type: str
+
+
+@dataclass(frozen=True)
+class RunSum:
+    run_id: str
+    moment: datetime
+    is_copy: bool
+    is_finished: bool
+    is_carried: bool  # it has not changed here since the last copy to the other side
+    written: datetime | None  # when Airflow last changed any of it
+    parts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Event:
+    uri: str
+    at: datetime
+    consumed_by: list[str]  # runs that were made on this side
+    is_consumed: bool  # by those, or by copies
+    is_queued: bool
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[Run] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Caller:
+    kind: str  # trigger or event
+    target: str  # a DAG's id, or a dataset's URI
+    calls: int
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a DAG's last scheduled run ended, and anything else of it that a placeholder run could not stand for."""
+
+    last: Tick | None
+    state: str
+    tasks: dict[str, str]
+    obstacle: str | None
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was changed on the way, or not carried."""
+
+    item: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Settled:
+    at: datetime
+    added: int  # runs made for ticks that fell in the pause
+    backlog: int  # those of them that have not finished
+    coming: Tick | None
+    awaits_airflow: bool = False  # a tick was left to Airflow, which has no run for it yet
+
+
+def other_next_run(actual: Tick | None, expected: Tick | None) -> str:
+    here, there = (tick.start.isoformat() if tick else "none" for tick in (actual, expected))
+    return f"its next run would be {here} on the target, but {there} on the source"

@@ -1,5 +1,6 @@
 """A live environment, which no template may change."""
 
+import inspect
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -13,8 +14,8 @@ from constructs import Construct
 from constructs_lib.environment_base import EnvironmentBase
 from constructs_lib.function_role import FunctionRole
 from constructs_lib.network import Placement
-from mwaa_cutover.config.airflow_options import NEVER_INHERITED
-from mwaa_cutover.config.option_changes import REMOVED_IN_3
+from mwaa_cutover.config import option_comparison
+from mwaa_cutover.config.airflow_options import PINNED, not_inherited
 from mwaa_cutover.config.option_secrets import is_secret
 
 _FACTS = ("bucket", "dag_s3_path", "execution_role", "kms_key", "subnet_1", "subnet_2", "security_group_ids")
@@ -78,7 +79,7 @@ class LiveEnvironment(EnvironmentBase):
             self,
             "Reader",
             runtime=lambda_.Runtime.PYTHON_3_14,
-            code=lambda_.Code.from_inline(Path(__file__).with_name("lookup_handler.py").read_text(encoding="utf-8")),
+            code=lambda_.Code.from_inline(_handler_source()),
             handler="index.handler",
             role=role,
             log_group=role.log_group,
@@ -96,11 +97,21 @@ class LiveEnvironment(EnvironmentBase):
         )
 
 
+def _handler_source() -> str:
+    """Inline code is one file, so the one module of ours that the handler imports takes the place of that import."""
+    handler = Path(__file__).with_name("lookup_handler.py").read_text(encoding="utf-8")
+    return handler.replace(
+        f"from {option_comparison.__name__} import option_problems\n", inspect.getsource(option_comparison)
+    )
+
+
 def _option_properties(options: Mapping[str, str], ignored: Collection[str]) -> dict[str, object]:
     # A reference to a secret is not resolved for a custom resource, and a plain secret stays out of the template.
-    hidden = (key for key, value in options.items() if is_secret(key, value) or "{{resolve:" in value)
-    skipped = {*ignored, *hidden, *NEVER_INHERITED, *REMOVED_IN_3}
+    hidden = {key for key, value in options.items() if is_secret(key, value) or "{{resolve:" in value}
+    pinned = PINNED.keys() - hidden
+    skipped = (not_inherited(ignored) | hidden) - pinned
     return {
         "Options": {key: value for key, value in options.items() if key not in skipped},
         "IgnoredOptions": sorted(skipped),
+        "Pinned": sorted(pinned),
     }

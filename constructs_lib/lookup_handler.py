@@ -1,11 +1,13 @@
-"""The function behind an adopted environment. It runs in Lambda as it stands, and only ever reads the environment."""
+"""The function behind an adopted environment, which only ever reads it. `adoption.py` inlines this file."""
 
 import json
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import boto3
+
+from mwaa_cutover.config.option_comparison import option_problems
 
 _REASON_LIMIT = 3000  # CloudFormation takes 4,096 bytes in all
 
@@ -33,7 +35,11 @@ def _serve(properties: Mapping[str, Any]) -> dict[str, str]:
         f"{key} is {facts[key]}, not {given}" for key, given in properties["Expected"].items() if facts[key] != given
     ]
     if "Options" in properties:
-        problems += _option_problems(live.get("AirflowConfigurationOptions", {}), properties)
+        options = (live.get("AirflowConfigurationOptions", {}), properties["Options"])
+        # CloudFormation rolls a failed update back with the earlier properties, which may not have the pinned ones.
+        problems += option_problems(
+            properties["Name"], *options, properties["IgnoredOptions"], properties.get("Pinned", ())
+        )
     if problems:
         raise ValueError(f"{properties['Name']} is not as the config describes it: {'; '.join(problems)}.")
     return {}
@@ -55,20 +61,3 @@ def _facts(live: Mapping[str, Any]) -> dict[str, str]:
         "subnet_2": network["SubnetIds"][1],
         "security_group_ids": ",".join(network["SecurityGroupIds"]),
     }
-
-
-def _option_problems(live: Mapping[str, str], properties: Mapping[str, Any]) -> Iterator[str]:
-    """Keys only: a value may be a secret, and the reason is shown in the stack's events."""
-    given = properties["Options"]
-    keys = sorted({*live, *given} - set(properties["IgnoredOptions"]))
-    if unlisted := [key for key in keys if key not in given]:
-        yield (
-            f"it sets {', '.join(unlisted)}, which the new side would not inherit. "
-            "List each under old.airflow_options, or under new.without_options"
-        )
-    if others := [key for key in keys if key in given and not _agrees(live.get(key), given[key])]:
-        yield f"it has another value, or none, for {', '.join(others)}"
-
-
-def _agrees(live: str | None, given: str) -> bool:
-    return live is not None and (live.strip().lower() == given.lower() or set(live) == {"*"})

@@ -10,8 +10,8 @@ from typing import Any
 
 from mwaa_cutover import kit, permissions
 from mwaa_cutover.config import Config, load_config
-from mwaa_cutover.config.airflow_options import NEVER_INHERITED, PINNED
-from mwaa_cutover.config.option_changes import REMOVED_IN_3
+from mwaa_cutover.config.airflow_options import PINNED, not_inherited
+from mwaa_cutover.config.option_comparison import option_problems
 from mwaa_cutover.config.schema import SIDES
 from mwaa_cutover.errors import CutoverError, UsageError
 
@@ -86,21 +86,8 @@ def _problems(config: Config, query: Query) -> Iterator[str]:
     elif old["name"] != config.old.name:
         yield f"old.name is {config.old.name}, but the module was given {old['name']}"
     else:
-        yield from _option_problems(config, old["airflow_configuration_options"] or {})
-
-
-def _option_problems(config: Config, live: Mapping[str, str]) -> Iterator[str]:
-    """The new side inherits from the file, so the file must be true. Values may be secrets, and are never shown."""
-    stated = config.old.airflow_options
-    not_inherited = {*config.new.without_options, *NEVER_INHERITED, *REMOVED_IN_3} - PINNED.keys()
-    for key in sorted({*live, *stated} - not_inherited):
-        if key not in stated:
-            way_out = "" if key in PINNED else ", or list it in new.without_options"
-            yield f"{config.old.name} sets {key}. Copy it to old.airflow_options{way_out}"
-        elif key not in live:
-            yield f"old.airflow_options has {key}, which {config.old.name} does not set"
-        elif live[key] != stated[key] and {live[key].lower(), stated[key].lower()} not in ({"true"}, {"false"}):
-            yield f"old.airflow_options has another value for {key} than {config.old.name}"
+        live, ignored = old["airflow_configuration_options"] or {}, not_inherited(config.new.without_options)
+        yield from option_problems(config.old.name, live, config.old.airflow_options, ignored, PINNED)
 
 
 def _staged(folder: Path, content: bytes) -> str:

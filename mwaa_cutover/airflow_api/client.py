@@ -1,5 +1,6 @@
 """The calls that a cutover makes to Airflow. Every write can be repeated, so each is retried when in doubt."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,8 @@ from mwaa_cutover.aws.account import Account
 from mwaa_cutover.config.schema import Transport
 from mwaa_cutover.model.records import Dag
 from mwaa_cutover.waiting import in_parallel, pause
+
+log = logging.getLogger(__name__)
 
 PAGE_ROWS = 100
 RETRY_SECONDS = 45
@@ -40,16 +43,26 @@ def retrying(seconds: float = RETRY_SECONDS) -> Retrying:
         wait=wait_random_exponential(multiplier=0.2, max=3),
         stop=stop_after_delay(seconds),
         sleep=pause,
+        before_sleep=lambda state: log.debug("Attempt %d was throttled or not answered", state.attempt_number),
         reraise=True,
     )
 
 
 class Airflow:
-    def __init__(self, account: Account, name: str, *, is_airflow_3: bool, transport: Transport) -> None:
+    def __init__(
+        self,
+        account: Account,
+        name: str,
+        *,
+        is_airflow_3: bool,
+        transport: Transport,
+        before_write: Callable[[], None] | None = None,
+    ) -> None:
+        """`before_write` is called just before each attempt at a change, and stops it by raising."""
         self.name, self.is_airflow_3, self._transport = name, is_airflow_3, transport
         self._invoke = InvokeRestApi(account.mwaa, name)
         self._web = WebLogin(account.mwaa, name, is_airflow_3=is_airflow_3, ca_bundle=account.ca_bundle)
-        self.before_write: Callable[[], None] = lambda: None
+        self._before_write = before_write
         # A call that timed out may still take effect, even after the opposite one.
         self.pauses_in_doubt: set[str] = set()
         self.unpauses_in_doubt: set[str] = set()
@@ -127,8 +140,10 @@ class Airflow:
         use_web = use_web or bool(re.search(r"[?#%\s]", call.path))
         route = self._web if use_web else self._invoke
         route.wait_turn()
-        if call.method != "GET":
-            self.before_write()
+        if self._before_write and call.method != "GET":
+            self._before_write()
+        # Neither the query nor the body, which may hold secrets.
+        log.debug("%s: %s %s, by %s", self.name, call.method, call.path, type(route).__name__)
         try:
             return route.send(call)
         except ClientError as error:

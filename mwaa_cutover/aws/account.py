@@ -13,6 +13,7 @@ from botocore.config import Config as ClientConfig
 from mwaa_cutover.aws.store import Store, answered_at
 from mwaa_cutover.config import Config
 from mwaa_cutover.errors import CutoverError, RefusedError
+from mwaa_cutover.waiting import pause
 
 if TYPE_CHECKING:
     from mypy_boto3_iam import IAMClient
@@ -116,6 +117,9 @@ class Clock:
 
     def now(self) -> datetime:
         return datetime.now(UTC) + self._offset
+
+    def sleep(self, seconds: float) -> None:
+        pause(seconds)
 
 
 class Account:

@@ -109,8 +109,8 @@ class Database:
         return self._cursor.mogrify("%s", [value]).decode()
 
     @contextmanager
-    def waiting_without_limit(self) -> Iterator[None]:
-        self.execute("SET LOCAL lock_timeout = 0")
+    def waiting_for_other_loads(self) -> Iterator[None]:
+        self.execute("SET LOCAL lock_timeout = '1h'")
         yield
         self.execute(_LIMIT_LOCK_WAITS)
 

@@ -34,7 +34,13 @@ class Mailbox:
 
     @property
     def keep_alive(self) -> str:
+        """The command writes this now and then, so that the task knows that it is still wanted."""
         return f"sessions/{self.session}/keep-alive"
+
+    @property
+    def heartbeat(self) -> str:
+        """The task writes this now and then, so that the command knows that an answer may still come."""
+        return f"sessions/{self.session}/heartbeat.reply"
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def prepare_key_checks(db: Database, parent: str, added_rows: int) -> None:
     # Only where needed, because ANALYZE's lock lasts until the commit, and the next load that needs it must wait.
     # That lock holds up none of Airflow's reads and writes.
     if any("Filter" in line and "run_id" in line for (line,) in plan):
-        with db.waiting_without_limit():
+        with db.waiting_for_other_loads():
             db.execute(f"{_THOROUGHLY}; ANALYZE {parent} ({', '.join(key)})")
 
 

@@ -29,9 +29,12 @@ def watch(
 
     if (forward and accept) or (execute and not (forward or accept)):
         raise UsageError("Give either --forward or --accept. Without them, `watch` changes nothing.")
-    pair, _ = connect(terminal, config_path, ticket=ticket)
-    with pair:
-        found = mend(pair, approve, should_forward=forward, should_accept=accept) if execute else watch(pair)
+    migration, _ = connect(terminal, config_path, ticket=ticket)
+    if execute:
+        found = mend(migration, approve, should_forward=forward, should_accept=accept)
+    else:
+        with migration.reading() as pair:
+            found = watch(pair)
     terminal.result(found, render_guard.watched(found, would_accept=accept and not execute), found.exit_code)
     return found.exit_code
 
@@ -43,8 +46,8 @@ def can_retire(terminal: "Terminal", config_path: Path) -> int:
     from mwaa_cutover.cli import render_guard
     from mwaa_cutover.guard.retire import can_retire
 
-    pair, _ = connect(terminal, config_path)
-    with pair:
+    migration, _ = connect(terminal, config_path)
+    with migration.reading() as pair:
         found = can_retire(pair)
     terminal.result(found, render_guard.retirement(found), found.exit_code)
     return found.exit_code

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mwaa_cutover.errors import CutoverError, Exit
+from mwaa_cutover.errors import CutoverError, DarkError, Exit
 
 if TYPE_CHECKING:
     from mwaa_cutover.cli.terminal import Terminal
     from mwaa_cutover.config import Wave
-    from mwaa_cutover.sides.pair import Pair
+    from mwaa_cutover.sides.migration import Migration
 
 DEFAULT_CONFIG = Path("cutover.yaml")
 _EXTRAS = dict.fromkeys(["flask", "flask_cors", "moto", "psutil", "rattler", "trustme", "werkzeug"], "sandbox")
@@ -36,6 +36,7 @@ def common(body: Callable[..., int]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON. Progress goes to stderr.")
     @functools.wraps(body)
     def command(as_json: bool, **arguments: Any) -> None:
+        from mwaa_cutover.cli import debug_log
         from mwaa_cutover.cli.terminal import Terminal
 
         # A pipeline's stop and a closed terminal get the same orderly end as Ctrl-C.
@@ -45,15 +46,21 @@ def common(body: Callable[..., int]) -> Callable[..., None]:
             ):
                 signal.signal(getattr(signal, name), signal.default_int_handler)
         terminal = Terminal(as_json=as_json)
-        try:
-            exit_code = body(terminal, **arguments)
-        except BaseException as error:
-            if not (explained := _explain(error)):
+        with debug_log.kept(click.get_current_context().info_name or "") as log_path:
+            try:
+                exit_code = body(terminal, **arguments)
+            except (click.ClickException, click.Abort):
                 raise
-            terminal.fail(*explained)
-            exit_code = explained[1]
-        finally:
-            terminal.clear_status()
+            except (Exception, KeyboardInterrupt) as error:
+                debug_log.log.error("Ended by %s", debug_log.stack_of(error))
+                message, exit_code = _explain(error) or ("The command failed.", Exit.FAILED)
+                if bug := _bug_behind(error):
+                    message = f"{debug_log.stack_of(bug)}\nThat is a bug in mwaa-cutover. {message}"
+                    message += f" The debug log is {log_path}." if log_path else ""
+                terminal.fail(message, exit_code)
+            finally:
+                terminal.clear_status()
+            debug_log.log.info("Exit code %d", exit_code)
         sys.exit(int(exit_code))
 
     return command
@@ -75,18 +82,24 @@ def duration(text: str) -> timedelta:
 
 def connect(
     terminal: "Terminal", config_path: Path, wave: str | None = None, ticket: str | None = None
-) -> tuple["Pair", "Wave | None"]:
+) -> tuple["Migration", "Wave | None"]:
     from mwaa_cutover.config import load_config
-    from mwaa_cutover.sides.pair import Pair
+    from mwaa_cutover.sides.migration import Migration
 
     config = load_config(config_path)
     chosen = None if wave is None else config.wave(wave)
     terminal.status(f"Reading {config.old.name} and {config.new.name}")
-    return Pair(config, terminal, ticket or None), chosen
+    return Migration.on_aws(config, terminal, ticket or None), chosen
 
 
 def is_config_named() -> bool:
     return click.get_current_context().get_parameter_source("config_path") is not click.core.ParameterSource.DEFAULT
+
+
+def _bug_behind(error: BaseException) -> BaseException | None:
+    # Dark DAGs decide the exit code, whatever left them dark.
+    cause = error.__cause__ if isinstance(error, DarkError) and error.__cause__ else error
+    return None if _explain(cause) else cause
 
 
 def _explain(error: BaseException) -> tuple[str, int] | None:

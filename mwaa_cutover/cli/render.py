@@ -10,9 +10,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mwaa_cutover.cutover.copying import Copied
-from mwaa_cutover.cutover.forced import BlindRollback
+from mwaa_cutover.cutover.forced import ForcedRollback
+from mwaa_cutover.cutover.outcome import Outcome
 from mwaa_cutover.cutover.plan.planner import Plan
-from mwaa_cutover.cutover.run import Outcome
 from mwaa_cutover.cutover.sync import Sync
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.ledger import FAULTS
@@ -86,7 +86,8 @@ def outcome(found: Outcome, command: str) -> Parts:
         yield Text(f"Still on {planned.source}, as before: {', '.join(dag_ids)} ({reason}).", "yellow")
     if found.unsettled:
         yield Text(
-            f"Running, but ticks or events of their pause may still be owed: {', '.join(found.unsettled)}.", "yellow"
+            f"Running, but ticks or events of their pause may still lack their runs: {', '.join(found.unsettled)}.",
+            "yellow",
         )
     if found.dark:
         yield Text(
@@ -94,11 +95,11 @@ def outcome(found: Outcome, command: str) -> Parts:
             "bold red",
         )
     elif found.stayed or found.unsettled:
-        never_idle = not found.error and any("`" in reason for reason in by_reason)
-        yield f"Try again with {again}" + (", or allow `handover: between-tasks` for this wave." if never_idle else ".")
+        other_way = ", or allow `handover: between-tasks` for this wave" if found.could_go_between_tasks else ""
+        yield f"Try again with {again}{other_way}."
 
 
-def blind_risks(found: BlindRollback) -> Parts:
+def forced_risks(found: ForcedRollback) -> Parts:
     yield Text(f"{found.source} cannot be reached: {found.cause}", "bold red")
     table = table_of("DAG", "What it ran is unknown since (UTC)")
     for dag_id, since in found.unknown_since.items():
@@ -110,13 +111,13 @@ def blind_risks(found: BlindRollback) -> Parts:
     )
 
 
-def blind(found: BlindRollback) -> Parts:
+def forced(found: ForcedRollback) -> Parts:
     command = f"mwaa-cutover rollback {found.wave} --execute"
     if found.executed:
         yield f"Unpaused on {found.target}, and in an unknown state on {found.source}: {some(found.unknown_since)}."
         yield f"As soon as {found.source} answers, run `{command}` to pause them there."
     else:
-        yield from blind_risks(found)
+        yield from forced_risks(found)
         yield f"Nothing was changed. Wait for {found.source}, or accept that with `{command} --ok-to-run-twice`."
 
 
@@ -146,7 +147,7 @@ def status(found: Status) -> Parts:
     for dag in sorted(found.dags, key=lambda dag: (dag.wave is None, dag.wave)):
         state = dag.state if dag.is_on_new_side else f"{dag.state}; not on new"
         dark = f"{dag.dark_seconds:.1f} s" if dag.dark_seconds else ""
-        style = "bold red" if dag.state == "dark" or dag.owner == "both" else None
+        style = "bold red" if dag.is_dark or dag.owner == "both" else None
         table.add_row(dag.dag_id, dag.wave or "", dag.owner, state, _time(dag.moved_at), dark, style=style)
     yield table
     owners = Counter(dag.owner for dag in found.dags)
@@ -155,8 +156,9 @@ def status(found: Status) -> Parts:
         yield f"The lock is held by {found.lock}."
     if both := [dag.dag_id for dag in found.dags if dag.owner == "both"]:
         yield Text(f"Unpaused on BOTH sides: {some(both)}. Pause each on one side now.", "bold red")
-    for wave in sorted({str(dag.wave) for dag in found.dags if dag.state == "dark"}):
-        yield Text(f'wave "{wave}" left DAGs dark. Run its `run` or `rollback` with --execute again now.', "bold red")
+    for command in sorted({str(dag.finish_with) for dag in found.dags if dag.is_dark}):
+        dark = some(dag.dag_id for dag in found.dags if dag.is_dark and dag.finish_with == command)
+        yield Text(f"DARK, or in an unknown state: {dark}. Run `{command}` now.", "bold red")
 
 
 def ledger(found: Ledger) -> Parts:
@@ -191,7 +193,10 @@ def _faults(found: Ledger) -> Parts:
         yield f"... and {len(faults) - LISTED} more; --json lists them all."
     for dag in found.dags:
         if dag.is_dark or dag.owner == "both":
-            yield Text(f"{dag.dag_id} is {'dark' if dag.is_dark else 'unpaused on both sides'}.", "bold red")
+            yield Text(
+                f"{dag.dag_id} is {'dark, or in an unknown state' if dag.is_dark else 'unpaused on both sides'}.",
+                "bold red",
+            )
     totals = found.totals
     others = "".join(f", {totals[verdict]:,} {verdict}" for verdict in ("stray", "pending") if totals[verdict])
     skipped = f" Airflow itself skipped {totals['skipped']:,}, away from any move." if totals["skipped"] else ""

@@ -34,12 +34,11 @@ def report(terminal: "Terminal", config_path: Path, out: Path) -> int:
     from mwaa_cutover.report.files import Files
     from mwaa_cutover.report.judge import judge
     from mwaa_cutover.report.reading import read
-    from mwaa_cutover.sides.pair import Pair
+    from mwaa_cutover.sides.migration import Migration
 
     config = load_config(config_path)
     files = Files.at(out, config.name)
-    with Pair(config, terminal) as pair:
-        reading = read(pair, config_path)
+    reading = read(Migration.on_aws(config, terminal), config_path)
     terminal.status("Writing the report")
     evidence = judge(reading)
     files.write(evidence)

@@ -103,17 +103,21 @@ def demo(terminal: "Terminal", config_path: Path) -> int:
     from mwaa_cutover.cli import render
     from mwaa_cutover.cli.report import summary
     from mwaa_cutover.cutover.plan.planner import Request
-    from mwaa_cutover.cutover.run import WaveMove
+    from mwaa_cutover.cutover.run import execute
     from mwaa_cutover.cutover.sync import sync
     from mwaa_cutover.proof.status import status
     from mwaa_cutover.report.files import Files
     from mwaa_cutover.report.judge import judge
     from mwaa_cutover.report.reading import read
     from mwaa_cutover.sandbox.shop_demo import ShopDemo
-    from mwaa_cutover.sides.pair import Pair
+    from mwaa_cutover.sides.migration import Migration
 
     def chapter(title: str) -> None:
         terminal.narrate(["", Text(title, "bold cyan")])
+
+    def show_status(migration: Migration) -> None:
+        with migration.reading() as pair:
+            terminal.narrate(render.status(status(pair, None)))
 
     files = Files.at(Path(), "shop")
     chapter("Two real Airflows, on this machine")
@@ -121,25 +125,23 @@ def demo(terminal: "Terminal", config_path: Path) -> int:
         config = shop.config
         chapter(f"The shop opens on {config.old.name}")
         shop.open()
-        with Pair(config, terminal) as pair:
-            terminal.narrate(render.status(status(pair, None)))
-            chapter("$ mwaa-cutover sync --execute")
-            terminal.narrate(render.sync(sync(pair, None, lambda plan: terminal.narrate(render.sync_plan(plan)))))
-            for wave in config.waves:
-                chapter(f"$ mwaa-cutover run {wave.name} --execute")
-                request = Request(wave, "new")
-                outcome = WaveMove(pair, request, lambda plan: terminal.narrate(render.plan(plan))).execute()
-                terminal.narrate(render.outcome(outcome, request.command))
-                if outcome.exit_code:
-                    terminal.fail(
-                        f'The demo stops here: wave "{wave.name}" did not move as it should.', outcome.exit_code
-                    )
-                    return outcome.exit_code
-            chapter(f"The shop goes on, on {config.new.name}")
-            shop.wait_for_runs("new")
-            terminal.narrate(render.status(status(pair, None)))
-            chapter("$ mwaa-cutover verify; mwaa-cutover report")
-            reading = read(pair)
+        migration = Migration.on_aws(config, terminal)
+        show_status(migration)
+        chapter("$ mwaa-cutover sync --execute")
+        terminal.narrate(render.sync(sync(migration, None, lambda plan: terminal.narrate(render.sync_plan(plan)))))
+        for wave in config.waves:
+            chapter(f"$ mwaa-cutover run {wave.name} --execute")
+            request = Request(wave, "new")
+            outcome = execute(migration, request, lambda plan: terminal.narrate(render.plan(plan)))
+            terminal.narrate(render.outcome(outcome, request.command))
+            if outcome.exit_code:
+                terminal.fail(f'The demo stops here: wave "{wave.name}" did not move as it should.', outcome.exit_code)
+                return outcome.exit_code
+        chapter(f"The shop goes on, on {config.new.name}")
+        shop.wait_for_runs("new")
+        show_status(migration)
+        chapter("$ mwaa-cutover verify; mwaa-cutover report")
+        reading = read(migration)
     evidence = judge(reading)
     files.write(evidence)
     proof, lines = (vars(reading.ledger), render.ledger(reading.ledger)) if reading.ledger else ({}, ())

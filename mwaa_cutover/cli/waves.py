@@ -14,7 +14,7 @@ from mwaa_cutover.errors import UsageError
 if TYPE_CHECKING:
     from mwaa_cutover.cli.terminal import Terminal
     from mwaa_cutover.cutover.plan.planner import Request
-    from mwaa_cutover.sides.pair import Pair
+    from mwaa_cutover.sides.migration import Migration
 
 _file = click.Path(dir_okay=False, path_type=Path)
 _strays = click.option(
@@ -47,10 +47,9 @@ def sync(
     from mwaa_cutover.cli import render
     from mwaa_cutover.cutover.sync import sync
 
-    pair, chosen = connect(terminal, config_path, wave, ticket)
-    with pair:
-        approve = (lambda plan: terminal.confirm(render.sync_plan(plan), yes=yes)) if execute else None
-        result = sync(pair, chosen, approve, log_days if logs else None, afresh)
+    migration, chosen = connect(terminal, config_path, wave, ticket)
+    approve = (lambda plan: terminal.confirm(render.sync_plan(plan), yes=yes)) if execute else None
+    result = sync(migration, chosen, approve, log_days if logs else None, afresh)
     terminal.result(result, render.sync(result), result.exit_code)
     return result.exit_code
 
@@ -86,13 +85,13 @@ def run(
 
     if out and (execute or plan_path):
         raise UsageError("--out saves a dry run, so it goes with neither --execute nor --plan.")
-    pair, chosen = connect(terminal, config_path, wave, ticket)
+    migration, chosen = connect(terminal, config_path, wave, ticket)
     assert chosen
     request = Request(chosen, "new", **options)
-    with pair, naming_dark_dags(pair, request):
+    with naming_dark_dags(migration, request):
         if plan_path:
             request = replace(request, approved=load_plan(plan_path, wave))
-        return _move(terminal, pair, request, execute=execute, yes=yes, out=out)
+        return _move(terminal, migration, request, execute=execute, yes=yes, out=out)
 
 
 @click.command()
@@ -116,21 +115,21 @@ def rollback(
 ) -> int:
     """Move a wave back to the old side, with what it has run since."""
     from mwaa_cutover.cli import render
-    from mwaa_cutover.cutover.forced import BlindRollback, blind_rollback, why_unreachable
+    from mwaa_cutover.cutover.forced import ForcedRollback, force_rollback, why_unreachable
     from mwaa_cutover.cutover.plan.planner import Request
     from mwaa_cutover.cutover.run import naming_dark_dags
 
-    def approve(risks: BlindRollback) -> None:
-        terminal.confirm(render.blind_risks(risks), yes=yes)
+    def approve(risks: ForcedRollback) -> None:
+        terminal.confirm(render.forced_risks(risks), yes=yes)
 
-    pair, chosen = connect(terminal, config_path, wave, ticket)
+    migration, chosen = connect(terminal, config_path, wave, ticket)
     assert chosen
     request = Request(chosen, "old", **options)
-    with pair, naming_dark_dags(pair, request):
-        if not (cause := why_unreachable(pair, wave)):
-            return _move(terminal, pair, request, execute=execute, yes=yes)
-        result = blind_rollback(pair, request, cause, approve if execute and ok_to_run_twice else None)
-    terminal.result(result, render.blind(result), result.exit_code)
+    with naming_dark_dags(migration, request):
+        if not (cause := why_unreachable(migration, wave)):
+            return _move(terminal, migration, request, execute=execute, yes=yes)
+        result = force_rollback(migration, request, cause, approve if execute and ok_to_run_twice else None)
+    terminal.result(result, render.forced(result), result.exit_code)
     return result.exit_code
 
 
@@ -142,7 +141,9 @@ def status(terminal: "Terminal", config_path: Path, wave: str | None) -> int:
     from mwaa_cutover.cli import render
     from mwaa_cutover.proof.status import status
 
-    result = status(*connect(terminal, config_path, wave))
+    migration, chosen = connect(terminal, config_path, wave)
+    with migration.reading() as pair:
+        result = status(pair, chosen)
     terminal.result(result, render.status(result), result.exit_code)
     return result.exit_code
 
@@ -161,34 +162,45 @@ def verify(terminal: "Terminal", config_path: Path, wave: str | None, period: ti
     """Prove, from what both sides ran, that each interval ran once."""
     from mwaa_cutover.cli import render, render_guard
     from mwaa_cutover.guard.bake import BakedLedger, bake
-    from mwaa_cutover.proof.verify import verify
+    from mwaa_cutover.proof.verify import Ledger, verify
 
     if period and not wave:
         raise UsageError("--bake needs a wave.")
-    pair, chosen = connect(terminal, config_path, wave)
-    with pair:
-        result = bake(pair, chosen, period) if chosen and period else verify(pair, chosen)
+    migration, chosen = connect(terminal, config_path, wave)
+    result: Ledger
+    if chosen and period:
+        result = bake(migration, chosen, period)
+    else:
+        with migration.reading() as pair:
+            result = verify(pair, chosen)
     baked = render_guard.bake(result.bake) if isinstance(result, BakedLedger) else ()
     terminal.result(result, [*render.ledger(result), *baked], result.exit_code)
     return result.exit_code
 
 
 def _move(
-    terminal: "Terminal", pair: "Pair", request: "Request", *, execute: bool, yes: bool, out: Path | None = None
+    terminal: "Terminal",
+    migration: "Migration",
+    request: "Request",
+    *,
+    execute: bool,
+    yes: bool,
+    out: Path | None = None,
 ) -> int:
     from mwaa_cutover.cli import render
+    from mwaa_cutover.cutover import run
     from mwaa_cutover.cutover.plan.planner import for_approval
-    from mwaa_cutover.cutover.run import WaveMove, dry_run
 
     if execute:
-        outcome = WaveMove(pair, request, lambda plan: terminal.confirm(render.plan(plan), yes=yes)).execute()
+        outcome = run.execute(migration, request, lambda plan: terminal.confirm(render.plan(plan), yes=yes))
     else:
-        outcome = dry_run(pair, request)
+        with migration.reading(request.target) as pair:
+            outcome = run.dry_run(pair, request)
+            if out and not outcome.exit_code:
+                approved = for_approval(pair, request.wave, outcome.plan)
+                approved.save(out)
+                terminal.say(f"Saved the plan as {out}, with hash {approved.hash[:12]}.")
     command = request.command
-    if out and not outcome.exit_code:
-        approved = for_approval(pair, request.wave, outcome.plan)
-        approved.save(out)
-        terminal.say(f"Saved the plan as {out}, with hash {approved.hash[:12]}.")
     if path := out or click.get_current_context().params.get("plan_path"):
         command += f" --plan {shlex.quote(str(path))}"
     terminal.result(outcome, render.outcome(outcome, command), outcome.exit_code)

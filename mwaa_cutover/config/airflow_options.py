@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
+from mwaa_cutover.config.option_changes import REMOVED_IN_3, Version, renamed_by
 from mwaa_cutover.config.option_changes import RENAMED_IN_3 as RENAMED_IN_3
-from mwaa_cutover.config.option_changes import Version, renamed_by
 
 # Airflow 2's defaults for the options whose default changed in Airflow 3.
 PINNED = {
@@ -43,6 +43,10 @@ def new_side_options(
 def plugin_options(has_plugins: bool) -> dict[str, str]:
     """MWAA finds a user's plugins only if they load at start-up."""
     return {"core.lazy_load_plugins": "False"} if has_plugins else {}
+
+
+def not_inherited(without: Collection[str]) -> set[str]:
+    return {*without, *NEVER_INHERITED, *REMOVED_IN_3}
 
 
 def contradictions(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

@@ -1,227 +1,136 @@
-"""The hand-over: fence each group when it is idle, carry its delta, confirm, and release it.
+"""Move one batch of groups: copy, fence, carry, confirm, release, settle."""
 
-Groups that are ready go in small batches, so a busy group holds up no other and the rate limit on pausing and
-unpausing does not stretch anyone's dark time.
-"""
+from collections.abc import Mapping
 
-from collections import Counter
-from collections.abc import Iterable
-
-from mwaa_cutover.cutover.copying import Copier
-from mwaa_cutover.cutover.readiness import Decision, Patience, Step, before_fence, behind_fence
-from mwaa_cutover.cutover.release import Opener
-from mwaa_cutover.errors import LeaseLostError
-from mwaa_cutover.model.links import Group
+from mwaa_cutover.cutover.copying import Carried, Copier
+from mwaa_cutover.cutover.release import release, settle
+from mwaa_cutover.cutover.scheduler import Batch, Phase, Scheduler
+from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.links import Group, dags_of
+from mwaa_cutover.model.moves import Move, Stage
 from mwaa_cutover.model.records import Look
-from mwaa_cutover.progress import counted, some
-from mwaa_cutover.sides.pair import Direction, Pair
-from mwaa_cutover.state.journal import Move
-from mwaa_cutover.waiting import in_parallel, pause
-
-BATCH_DAGS = 10
-ATTEMPTS = 3
-_LOOK_EVERY_SECONDS = 0.3
+from mwaa_cutover.progress import some
+from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.waiting import in_parallel
 
 
-class Handover:
-    def __init__(self, pair: Pair, direction: Direction, wave: str, copier: Copier, opener: Opener) -> None:
-        self._pair, self._source, self._target = pair, direction.source, direction.target
-        self._wave, self._copier, self._opener = wave, copier, opener
-        self._waiting: list[Group] = []
-        self._fenced: list[Group] = []
-        self._tried_out: set[str] = set()  # DAGs with runs on the target that the source has never been given
-        self._just_copied: list[Group] = []
-        self._copied: set[Group] = set()
-        self._failures: Counter[Group] = Counter()
-        self.reasons: dict[str, str] = {}  # why each DAG has not moved yet
+class TargetUnwellError(CutoverError):
+    pass
 
-    def run(self, groups: list[Group], patience: Patience) -> None:
-        self._waiting = list(groups)
-        total = len(_ids(groups))
-        if self._target.side == "new":
-            self._tried_out = (
-                self._target.agent.first_own_runs(_ids(groups)).keys() - self._pair.checkpoints("new").keys()
-            )
-        while self._waiting or self._fenced:
-            try:
-                has_acted = self._step(patience)
-                self._opener.tend()
-            except LeaseLostError:
-                raise
-            except Exception as error:
-                self._recover_from(error)
-                continue
-            if not has_acted:
-                left = _ids(self._waiting + self._fenced)
-                waits_for = self.reasons.get(left[0], "") if left else ""
-                self._pair.progress.status(
-                    f"{total - len(left)} of {counted(total, 'DAG')} done; waiting for {waits_for}"
-                )
-                pause(_LOOK_EVERY_SECONDS)
-        self._opener.tend_to_the_end()
 
-    def _step(self, patience: Patience) -> bool:
-        """One look at the source, and what follows from it. False if there was only waiting to do."""
-        if self._fenced:
-            look = self._look(self._fenced)
-            running = {dag_id for dag_id in look.dags if self._move(dag_id).was_running}
-            steps = self._sort(
-                {
-                    g: behind_fence({d: look.dags[d] for d in g.dag_ids}, running, look.at, patience)
-                    for g in self._fenced
-                }
-            )
-            self._put_back(steps[Step.REOPEN])
-            if steps[Step.CARRY]:
-                self._carry(steps[Step.CARRY], look)
-            if steps[Step.REOPEN] or steps[Step.CARRY]:
-                return True
-        for group in [it for it in self._waiting if self._source.airflow.unpauses_in_doubt.intersection(it.dag_ids)]:
-            # It could start the source again after the move, beside the target.
-            self.reasons |= dict.fromkeys(group.dag_ids, "an unpause that timed out may yet arrive; wait two minutes")
-            self._waiting.remove(group)
-        if not self._waiting:
-            return False
-        look = self._look(self._waiting)
-        steps = self._sort(
-            {g: before_fence({d: look.dags[d] for d in g.dag_ids}, look.at, patience) for g in self._waiting}
-        )
-        self._waiting = [group for group in self._waiting if group not in steps[Step.GIVE_UP]]
-        # The delta reads only the latest runs' tasks, so a change to an older one must be copied just before the
-        # fence. A group that is always busy again by then goes without, once half its time is over.
-        is_late = look.at >= patience.avoids_ticks_until
-        fresh = [
-            group for group in steps[Step.FENCE] if group in self._just_copied or (is_late and group in self._copied)
-        ]
-        just_copied, self._just_copied = self._just_copied, []
-        if fresh:
-            if not set(fresh) <= set(just_copied):
-                self._check_target()
-            self._fence(self._batch(fresh, look), look)
-        elif steps[Step.FENCE]:
-            batch = self._batch(steps[Step.FENCE], look)
-            self._check_target()
-            self._copier.catch_up(_ids(batch))
+class BatchMover:
+    def __init__(self, pair: Pair, wave: str, scheduler: Scheduler, copier: Copier) -> None:
+        self._pair, self._source, self._target = pair, pair.source, pair.target
+        self._wave, self._scheduler, self._copier = wave, scheduler, copier
+
+    def move(self, batch: Batch) -> None:
+        """If this raises or is killed at any line, `recover` finds in the journal what to finish or undo."""
+        self._copy(batch)
+        # The target is healthy, and lacks only the last few seconds of these DAGs' history.
+
+        self._fence(batch.groups)
+        # The groups that were still idle are paused, and the journal says which of their DAGs had been running.
+
+        look, still = self._look_again(batch.groups)
+        # A group into which a run slipped before the pause is running again. For the rest, the source will do no more.
+
+        if still:
+            carried = self._carry(still, look)
+            # The target has all their history and settings, and has worked out the next run of each DAG.
+
+            confirmed = self._confirm(still, carried)
+            # For these groups, that is the run which the source would have made, and no one has changed the source.
+
+            self._release(confirmed, carried)
+            self._put_back([group for group in still if group not in confirmed])
+            # Each DAG that was running is running again, on one side.
+
+        settle(self._pair, self._wave)
+        # The ticks and dataset events that fell in the pause have their runs.
+
+    def _copy(self, batch: Batch) -> None:
+        if self._scheduler.groups(Phase.WAITING, among=batch.groups) and (parts := self._target.unhealthy_parts()):
+            raise TargetUnwellError(f"The {' and '.join(parts)} of {self._target.name} stopped being healthy.")
+        if batch.needs_copy:
+            self._copier.catch_up(dags_of(batch.groups))
+            self._scheduler.record_copied(batch.groups)
             # Waiting for the rate limit now costs no dark time.
-            self._source.airflow.wait_for_full_allowance()
-            self._target.airflow.wait_for_full_allowance()
-            self._just_copied = batch
-            self._copied.update(batch)
-        return bool(steps[Step.FENCE])
+            self._source.wait_for_rate_limit()
+            self._target.wait_for_rate_limit()
 
-    def _check_target(self) -> None:
-        if parts := self._target.airflow.unhealthy_parts():
-            raise _TargetUnwellError(f"The {' and '.join(parts)} of {self._target.name} stopped being healthy.")
+    def _fence(self, groups: list[Group]) -> None:
+        if not (waiting := self._scheduler.groups(Phase.WAITING, among=groups)):
+            return
+        look = self._source.look(dags_of(waiting))
+        if not (idle := self._scheduler.to_fence(waiting, look)):
+            return
+        moves = {dag_id: self._new_move(dag_id, turn, look) for group in idle for dag_id, turn in group.turns}
+        self._scheduler.record_fenced(idle, [dag_id for dag_id, move in moves.items() if move.was_running])
+        self._journal_the_fence(moves)
+        # Each pause flag is on record, so whatever happens next, any machine can restore it.
+        producers_first = [dag_id for dag_id in reversed(moves) if not look.dags[dag_id].paused]
+        in_parallel(lambda dag_id: self._source.set_paused(dag_id, True), producers_first)
 
-    def _fence(self, groups: list[Group], look: Look) -> None:
-        self._waiting = [group for group in self._waiting if group not in groups]
-        self._fenced += groups
-        with self._pair.journal.change() as journal:
-            for dag_id, turn in (turn for group in groups for turn in group.turns):
-                move = Move(
-                    wave=self._wave,
-                    by=self._pair.account.caller,
-                    source=self._source.side,
-                    home=self._source.side,
-                    stage="fenced",
-                    was_running=not look.dags[dag_id].paused or dag_id in self._source.airflow.pauses_in_doubt,
-                    turn=turn,
-                    paused_at=look.at,
-                    due=look.dags[dag_id].due,
-                )
-                journal.moves.setdefault(dag_id, []).append(move)
-        # Each pause flag is on record now, so whatever happens next, any machine can restore it.
-        producers_first = [dag_id for dag_id in reversed(_ids(groups)) if not look.dags[dag_id].paused]
-        in_parallel(lambda dag_id: self._source.airflow.set_paused(dag_id, True), producers_first)
-
-    def _carry(self, groups: list[Group], look: Look) -> None:
-        # The groups are paused and still, so the source will make nothing more for them.
-        dag_ids = _ids(groups)
-        checkpoints = self._copier.checkpoints(dag_ids)
-        # With catchup off, the next run moves with the clock; the one from before the pause is the first owed.
-        due = {d: look.dags[d].due if look.dags[d].catchup else self._move(d).due for d in dag_ids}
-        exported, imported = self._copier.carry(dag_ids, with_settings=True, handing_over=due)
-
-        # The target has all their history and would go on from it. That holds only if no one has touched the source.
-        fingerprints, after = self._source.agent.fingerprints(checkpoints), self._source.agent.look(dag_ids)
-        moved: list[Group] = []
-        for group in groups:
-            problems = [f"{d}: {imported.unconfirmed[d]}" for d in group.dag_ids if d in imported.unconfirmed] or [
-                f"{d}: it changed on the source during the move"
-                for d in group.dag_ids
-                if fingerprints[d] != exported.fingerprints[d] or not after.dags[d].paused
-            ]
-            if problems:
-                self.reasons |= dict.fromkeys(group.dag_ids, problems[0])
-                self._failures[group] += 1
-            else:
-                moved.append(group)
-
-        self._pair.checkpoints(self._target.side).update(
-            dict.fromkeys(set(_ids(moved)) - self._tried_out, imported.checkpoint)
+    def _new_move(self, dag_id: str, turn: int, look: Look) -> Move:
+        dag = look.dags[dag_id]
+        return Move(
+            wave=self._wave,
+            by=self._pair.account.caller,
+            source=self._source.which,
+            home=self._source.which,
+            stage=Stage.FENCED,
+            # A pause of ours that arrives late must not pass for the owner's.
+            was_running=not dag.paused or self._source.may_yet_become(dag_id, paused=True),
+            turn=turn,
+            paused_at=look.at,
+            due=dag.due,
         )
-        self._opener.open(_ids(moved), self._target.side)
-        self._fenced = [group for group in self._fenced if group not in moved]
-        self._put_back([group for group in groups if group not in moved])
-        for group in moved:
-            dark = [seconds for dag_id in group.dag_ids if (seconds := self._move(dag_id).dark_seconds)]
+
+    def _journal_the_fence(self, moves: Mapping[str, Move]) -> None:
+        with self._pair.journal.change() as journal:
+            for dag_id, move in moves.items():
+                journal.moves.setdefault(dag_id, []).append(move)
+
+    def _look_again(self, groups: list[Group]) -> tuple[Look, list[Group]]:
+        fenced = self._scheduler.groups(Phase.FENCED, among=groups)
+        look = self._source.look(dags_of(fenced)) if fenced else Look(self._pair.clock.now(), {})
+        still, disturbed = self._scheduler.to_carry_and_to_put_back(fenced, look)
+        self._put_back(disturbed)
+        return look, still
+
+    def _carry(self, groups: list[Group], look: Look) -> Carried:
+        moves = self._pair.journal.entries.last_moves(dags_of(groups))
+        # With catchup off the next run moves with the clock, so the one from before the pause is the first to make.
+        due = {dag_id: look.dags[dag_id].due if look.dags[dag_id].catchup else it.due for dag_id, it in moves.items()}
+        return self._copier.hand_over(due)
+
+    def _confirm(self, groups: list[Group], carried: Carried) -> list[Group]:
+        dag_ids = dags_of(groups)
+        fingerprints, look = self._source.fingerprints(carried.since), self._source.look(dag_ids)
+        problems = {
+            dag_id: "it changed on the source during the move"
+            for dag_id in dag_ids
+            if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
+            or not (dag_id in look.dags and look.dags[dag_id].paused)
+        } | carried.imported.unconfirmed
+        confirmed = []
+        for group in groups:
+            if failed := [dag_id for dag_id in group.dag_ids if dag_id in problems]:
+                self._scheduler.record_failure([group], f"{failed[0]}: {problems[failed[0]]}")
+            else:
+                confirmed.append(group)
+        return confirmed
+
+    def _release(self, groups: list[Group], carried: Carried) -> None:
+        self._copier.record_arrival(dags_of(groups), carried)
+        release(self._pair, dags_of(groups), self._target)
+        self._scheduler.record_moved(groups)
+        for group in groups:
+            moves = self._pair.journal.entries.last_moves(group.dag_ids).values()
+            dark = [move.dark_seconds for move in moves if move.dark_seconds is not None]
             how = f"dark for {max(dark):.1f} s" if dark else "paused, as its owner left it"
             self._pair.progress.say(f"Moved {some(group.dag_ids)} to {self._target.name}, {how}")
 
     def _put_back(self, groups: list[Group]) -> None:
-        self._opener.open(_ids(groups), self._source.side)
-        self._fenced = [group for group in self._fenced if group not in groups]
-        self._waiting += [group for group in groups if self._failures[group] < ATTEMPTS]
-
-    def _recover_from(self, error: Exception) -> None:
-        """Do what a fresh command would, then try the groups again, each alone."""
-        self._pair.progress.say(str(error))
-        affected, self._fenced = self._fenced, []
-        self.reasons |= dict.fromkeys(_ids(affected or self._waiting), str(error).rstrip("."))
-        self._failures.update(affected or self._waiting)
-        self._opener.resume(self._wave)
-        stayed = [group for group in affected if not all(map(self._has_moved, group.dag_ids))]
-        self._waiting = [group for group in self._waiting + stayed if self._failures[group] < ATTEMPTS]
-        if not (affected or self._waiting):
-            raise error
-        pause(5 if isinstance(error, _TargetUnwellError) else 0)
-        if self._waiting:
-            self._pair.on_both(lambda environment: environment.agent.stand_by())
-
-    def _has_moved(self, dag_id: str) -> bool:
-        move = self._pair.journal.entries.last_move(dag_id)
-        return move is not None and move.home == self._target.side
-
-    def _batch(self, ready: list[Group], look: Look) -> list[Group]:
-        """Those whose next tick is nearest go first: they have the fewest chances."""
-        never = look.at.max.replace(tzinfo=look.at.tzinfo)
-        ready = sorted(
-            ready, key=lambda g: min(due.run_after if (due := look.dags[d].due) else never for d in g.dag_ids)
-        )
-        batch = ready[:1]
-        for group in ready[1:]:
-            if not (self._failures[batch[0]] or self._failures[group]) and len(_ids([*batch, group])) <= BATCH_DAGS:
-                batch.append(group)
-        return batch
-
-    def _look(self, groups: list[Group]) -> Look:
-        look = self._source.agent.look(_ids(groups))
-        self._source.take_its_time(look.at)
-        return look
-
-    def _sort(self, decisions: dict[Group, Decision]) -> dict[Step, list[Group]]:
-        for group, decision in decisions.items():
-            if decision.why:
-                self.reasons |= dict.fromkeys(group.dag_ids, decision.why)
-        return {step: [group for group, decision in decisions.items() if decision.step is step] for step in Step}
-
-    def _move(self, dag_id: str) -> Move:
-        return self._pair.journal.entries.moves[dag_id][-1]
-
-
-class _TargetUnwellError(Exception):
-    pass
-
-
-def _ids(groups: Iterable[Group]) -> list[str]:
-    return [dag_id for group in groups for dag_id in group.dag_ids]
+        release(self._pair, dags_of(groups), self._source)
+        self._scheduler.record_put_back(groups)

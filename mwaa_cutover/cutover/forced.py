@@ -1,20 +1,22 @@
-"""A rollback while the new side cannot be reached. It gives up exactly-once, so it needs explicit consent."""
+"""A forced rollback, for when the new side cannot be reached. It gives up exactly-once, so it needs consent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.cutover.plan.planner import Request
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.moves import Entries, Move, Stage
 from mwaa_cutover.model.selection import matches_any
 from mwaa_cutover.progress import some
+from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.sides.pair import Pair
-from mwaa_cutover.state.journal import Move
 from mwaa_cutover.waiting import in_parallel
 
 
 @dataclass
-class BlindRollback:
+class ForcedRollback:
     wave: str
     source: str
     target: str
@@ -27,64 +29,78 @@ class BlindRollback:
         return Exit.DARK if self.executed else Exit.REFUSED
 
 
-def why_unreachable(pair: Pair, wave: str) -> str | None:
+def why_unreachable(migration: Migration, wave: str) -> str | None:
     # What a crash left dark on the old side is put back first, and that needs no new side.
-    unfinished = pair.journal.entries.unfinished().values()
-    if any(move.wave == wave and move.may_be_dark and move.home == "old" for move in unfinished):
+    if any(move.awaits_unpause and move.home == "old" for move in migration.journal.entries.unfinished(wave).values()):
         return None
     try:
-        pair.new.airflow.unhealthy_parts(retry_seconds=20)
-    except Exception as error:
+        with migration.reading() as pair:
+            pair.new.unhealthy_parts(retry_seconds=20)
+    except SERVICE_ERRORS as error:
         return str(error)
     return None
 
 
-def blind_rollback(
-    pair: Pair, request: Request, cause: str, approve: Callable[[BlindRollback], None] | None
-) -> BlindRollback:
-    def on_new_side() -> dict[str, Move]:
-        last = {dag_id: moves[-1] for dag_id, moves in pair.journal.entries.moves.items()}
-        return {
-            dag_id: move
-            for dag_id, move in last.items()
-            if move.wave == request.wave.name
-            and (move.home == "new" or move.stage == "blind")
-            and move.was_running
-            and (not request.only or matches_any(dag_id, request.only))
-        }
-
-    result = BlindRollback(request.wave.name, pair.new.name, pair.old.name, cause)
-    arrivals = {dag_id: pair.journal.entries.last_arrival(dag_id) or move for dag_id, move in on_new_side().items()}
-    result.unknown_since = {dag_id: move.paused_at for dag_id, move in arrivals.items()}
+def force_rollback(
+    migration: Migration, request: Request, cause: str, approve: Callable[[ForcedRollback], None] | None
+) -> ForcedRollback:
+    """Without `approve`, it only says what is at stake."""
+    config, journal = migration.config, migration.journal
+    result = ForcedRollback(request.wave.name, config.new.name, config.old.name, cause)
+    for dag_id, move in _last_seen_on_new(journal.entries, request).items():
+        result.unknown_since[dag_id] = (journal.entries.last_arrival(dag_id) or move).paused_at
     if not approve:
         return result
     approve(result)
-    with pair.lock(request.command):
-        moves = on_new_side()
-        with pair.journal.change() as journal:
+    with migration.changing(request.command, "old") as pair:
+        moves, now = _last_seen_on_new(journal.entries, request), pair.clock.now()
+        with journal.change() as entries:
             for dag_id, move in moves.items():
-                if move.stage != "blind":
-                    move.stage, now = "done", pair.clock.now()
-                    blind = {"source": "new", "home": "old", "stage": "blind", "by": pair.account.caller, "due": None}
-                    times = dict.fromkeys(["paused_at", "opening_at", "opened_at", "settled_until"], now)
-                    journal.moves[dag_id].append(move.model_copy(update=blind | times | {"owed_runs": 0}))
+                if move.stage is not Stage.FORCED:
+                    move.stage = Stage.DONE
+                    entries.moves[dag_id].append(_forced_move(move, pair.account.caller, now))
         for dag_id in sorted(moves, key=lambda dag_id: moves[dag_id].turn):
-            pair.old.airflow.set_paused(dag_id, False)
+            pair.old.set_paused(dag_id, False)
     result.executed = True
     return result
 
 
-def pause_returned_side(pair: Pair, wave: str) -> None:
-    """Once the new side answers again, give the DAGs of a blind rollback one owner."""
-    blind = {
-        d: move for d, move in pair.journal.entries.unfinished().items() if move.stage == "blind" and move.wave == wave
-    }
-    if blind:
-        in_parallel(lambda dag_id: pair.new.airflow.set_paused(dag_id, True), blind)
-        in_parallel(lambda dag_id: pair.old.airflow.set_paused(dag_id, False), blind)
+def finish_forced_rollback(pair: Pair, wave: str) -> None:
+    """Once the new side answers again, give each DAG of a forced rollback one owner."""
+    if forced := {d: move for d, move in pair.journal.entries.unfinished(wave).items() if move.stage is Stage.FORCED}:
+        in_parallel(lambda dag_id: pair.new.set_paused(dag_id, True), forced)
+        in_parallel(lambda dag_id: pair.old.set_paused(dag_id, False), forced)
         with pair.journal.change():
-            for move in blind.values():
-                move.stage = "done"
+            for move in forced.values():
+                move.stage = Stage.DONE
         pair.progress.say(
-            f"Paused {some(blind)} on {pair.new.name}. `mwaa-cutover verify {wave}` lists what ran twice."
+            f"Paused {some(forced)} on {pair.new.name}. `mwaa-cutover verify {wave}` lists what ran twice."
         )
+
+
+def _last_seen_on_new(journal: Entries, request: Request) -> dict[str, Move]:
+    return {
+        dag_id: move
+        for dag_id, move in journal.last_moves(journal.moves).items()
+        if move.wave == request.wave.name
+        and (move.home == "new" or move.stage is Stage.FORCED)
+        and move.was_running
+        and (not request.only or matches_any(dag_id, request.only))
+    }
+
+
+def _forced_move(last: Move, by: str, now: datetime) -> Move:
+    return Move(
+        wave=last.wave,
+        by=by,
+        source="new",
+        home="old",
+        stage=Stage.FORCED,
+        was_running=True,
+        turn=last.turn,
+        paused_at=now,
+        due=None,
+        decided_at=now,
+        unpaused_at=now,
+        settled_until=now,
+    )

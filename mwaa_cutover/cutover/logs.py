@@ -26,7 +26,7 @@ def copy_logs(pair: Pair, dag_ids: Collection[str], days: int) -> CopiedLogs:
     source, target = (TaskLogs(pair.account.logs, environment.name) for environment in (pair.old, pair.new))
     since = pair.clock.now() - min(timedelta(days=days), OLDEST_EVENT - timedelta(hours=1))
     since_ms = int(since.timestamp() * 1000)
-    histories = pair.on_both(lambda environment: environment.agent.history(dict.fromkeys(dag_ids, since)))
+    histories = pair.on_both(lambda side: side.history(dict.fromkeys(dag_ids, since)))
     prefixes = []
     for dag_id in dag_ids:
         # The copy may have another id than its original.

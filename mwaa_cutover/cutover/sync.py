@@ -1,7 +1,6 @@
 """`sync`: copy settings and finished history ahead, while everything keeps running."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from mwaa_cutover.config import Wave
@@ -9,8 +8,9 @@ from mwaa_cutover.cutover.copying import Copied, Copier
 from mwaa_cutover.cutover.logs import CopiedLogs, copy_logs
 from mwaa_cutover.cutover.plan.gates import presence_problem
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.model.selection import owner, select, users_dags
-from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.model.ownership import owner
+from mwaa_cutover.model.selection import select, users_dags
+from mwaa_cutover.sides.migration import Migration
 
 
 @dataclass
@@ -32,14 +32,14 @@ class Sync:
 
 
 def sync(
-    pair: Pair,
+    migration: Migration,
     wave: Wave | None,
     approve: Callable[[Sync], None] | None,
     log_days: int | None = None,
     afresh: bool = False,
 ) -> Sync:
     """Without `approve`, a dry run."""
-    with pair.lock("sync") if approve else nullcontext():
+    with migration.changing("sync", "new") if approve else migration.reading("new") as pair:
         dags, journal = pair.dags(), pair.journal.entries
         everything = users_dags(dags, journal)
         owners = {dag_id: owner(dag_id, dags, journal) for dag_id in (select(wave, everything) if wave else everything)}
@@ -53,9 +53,8 @@ def sync(
                 else presence_problem(dags["new"].get(dag_id), pair.new.name)
             )
         }
-        direction = pair.toward("new")
         pair.stand_by(dags)
-        survey = pair.old.agent.survey(
+        survey = pair.old.survey(
             [dag_id for dag_id, side in owners.items() if side == "old" and dag_id not in left_out]
         )
         result = Sync(
@@ -71,7 +70,7 @@ def sync(
             journal.begin_with(everything)
             for dag_id in survey.dags if afresh else ():
                 pair.checkpoints("old").pop(dag_id, None)
-            copier = Copier(pair, direction)
+            copier = Copier(pair)
             copier.copy_ahead(survey.dags)
             result.executed, result.copied = True, copier.copied
             if log_days:

@@ -5,10 +5,11 @@ import time
 from contextlib import suppress
 
 from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH, Call
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import LOCK_KEY, WriteConflictError
 from mwaa_cutover.bundle.messages import Mailbox
-from mwaa_cutover.doctor.findings import ERRORS, CheckResult, check, passed
+from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.progress import some
@@ -63,7 +64,7 @@ def transfer_key(installation: Installation) -> CheckResult:
 def invoke_rest_api(side: LiveSide) -> CheckResult:
     try:
         side.open_route("invoke-rest-api")
-    except ERRORS as error:
+    except SERVICE_ERRORS as error:
         transport = side.installation.config.transport
         # `auto` takes the other route after this one error alone.
         is_spared = transport == "web-login" or (transport == "auto" and "(AccessDeniedException)" in str(error))
@@ -81,7 +82,7 @@ def invoke_rest_api(side: LiveSide) -> CheckResult:
 def web_login(side: LiveSide) -> CheckResult:
     try:
         side.open_route("web-login")
-    except ERRORS as error:
+    except SERVICE_ERRORS as error:
         if need := _need_for_web_login(side):
             return CheckResult("failed", str(error), details=[need])
         return CheckResult("warning", str(error), details=["InvokeRestApi serves all your DAGs without it."])

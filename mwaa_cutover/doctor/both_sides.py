@@ -5,8 +5,7 @@ import secrets
 from mwaa_cutover.config.airflow_options import PINNED, contradictions, new_side_options
 from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import Installation, LiveSide
-from mwaa_cutover.model.records import OUR_PREFIX
-from mwaa_cutover.model.selection import running_on
+from mwaa_cutover.model.ownership import running_on_both
 from mwaa_cutover.progress import counted
 
 _TIME_ZONE = "core.default_timezone"
@@ -23,8 +22,7 @@ _SEAL_REMEDY = (
 )
 def one_owner(both: Installation) -> CheckResult:
     def doubled() -> set[str]:
-        dags = {side.side: side.airflow.dags() for side in (both.old, both.new)}
-        return {each for each in dags["old"] if len(running_on(each, dags)) == 2 and not each.startswith(OUR_PREFIX)}
+        return running_on_both({side.side: side.airflow.dags() for side in (both.old, both.new)})
 
     # A DAG that moves between the two readings looks unpaused on both sides; it cannot do so twice.
     if (found := doubled()) and (found := found & doubled()):

@@ -4,18 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
-from botocore.exceptions import BotoCoreError, ClientError
-
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.config import SideName
-from mwaa_cutover.errors import CutoverError, Exit
+from mwaa_cutover.errors import Exit
 from mwaa_cutover.progress import Progress
 
 Status = Literal["passed", "warning", "failed", "not-checked"]
 Scope = Literal["account", "both"] | SideName
 Subject = TypeVar("Subject")
-
-# Any other error is a fault of ours, and is not dressed up as a finding.
-ERRORS = (CutoverError, ClientError, BotoCoreError)
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class Record:
         self._progress.status(f"Checking {self._scope}: {check.name}")
         try:
             return check.run(subject)
-        except ERRORS as error:
+        except SERVICE_ERRORS as error:
             return CheckResult(check.on_error, str(error))
 
 

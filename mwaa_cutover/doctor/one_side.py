@@ -7,7 +7,7 @@ from mwaa_cutover.doctor.findings import CheckResult, check, passed
 from mwaa_cutover.doctor.subjects import LiveSide
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.progress import counted
-from mwaa_cutover.sides.mwaa.by_task import kit_problem
+from mwaa_cutover.sides.mwaa.kit_check import kit_problem
 from mwaa_cutover.sides.mwaa.standby import TaskLostError
 
 

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.model.selection import Listings, is_in, running_on, users_dags
+from mwaa_cutover.model.moves import Entries
+from mwaa_cutover.model.ownership import Listings, Ownership
+from mwaa_cutover.model.selection import is_in, users_dags
 from mwaa_cutover.proof.ledger import FAULTS
 from mwaa_cutover.proof.verify import Ledger
-from mwaa_cutover.state.journal import Entries
 
 Kind = Literal["dark", "both", "neither", "unfinished", "unwell", "doubled", "missed", "stray", "unplanned"]
 # These go on doing harm, so they cannot be accepted.
@@ -30,14 +31,14 @@ class WatchFinding:
 
 def ownership_findings(config: Config, dags: Listings, journal: Entries) -> Iterator[WatchFinding]:
     for dag_id in sorted(users_dags(dags, journal).keys() | journal.moves.keys()):
-        sides, move = running_on(dag_id, dags), journal.last_move(dag_id)
-        if len(sides) == 2:
+        state = Ownership.of(dag_id, dags, journal)
+        if state.owner == "both":
             yield WatchFinding("both", dag_id, "It is unpaused on both sides. Pause it on one now.")
-        elif move and move.stage != "done":
-            is_dark = move.needs_finishing_now(is_running=bool(sides))
-            message = f"Its move did not finish. Run `{move.finishing_command}` now."
-            yield WatchFinding("dark" if is_dark else "unfinished", dag_id, message)
-        elif move and move.was_running and not sides and not config.retirement.writes_off(dag_id):
+        if state.unfinished:
+            message = f"Its move did not finish. Run `{state.unfinished.finishing_command}` now."
+            yield WatchFinding("dark" if state.is_dark else "unfinished", dag_id, message)
+        elif state.has_stopped and not config.retirement.writes_off(dag_id):
+            move = state.moves[-1]
             how = "paused" if dag_id in dags[move.home] else "missing, or has an import error,"
             message = f"It ran before its move, and is {how} on the {move.home} side now."
             yield WatchFinding("neither", dag_id, message, move.paused_at)

@@ -8,6 +8,7 @@ from typing import Any
 from mwaa_cutover.airflow_api.records import Records
 from mwaa_cutover.airflow_api.transports import AirflowError, Call
 from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.sides.side import api_of, database_of
 
 _CARRIED = ("dag_run_id", "logical_date", "data_interval_start", "data_interval_end", "conf", "note")
 
@@ -31,24 +32,24 @@ def stray_triggers(pair: Pair, dag_ids: Collection[str]) -> list[StrayTrigger]:
 def forward(pair: Pair, stray: StrayTrigger) -> str | None:
     """Says why not, if it could not. The new run has the stray's id and date, so Airflow refuses a second."""
     run = next((run for run in _waiting(pair, [stray.dag_id]) if run["dag_run_id"] == stray.run_id), None)
-    if run is None or not pair.old.airflow.is_paused(stray.dag_id):
+    if run is None or not api_of(pair.old).is_paused(stray.dag_id):
         return "it no longer waits on the old side"
     body = {key: run.get(key) for key in _CARRIED} | {"run_after": run["logical_date"]}
     try:
-        pair.new.airflow.call_unless(409, Call("POST", f"/dags/{stray.dag_id}/dagRuns", body=body))
+        api_of(pair.new).call_unless(409, Call("POST", f"/dags/{stray.dag_id}/dagRuns", body=body))
     except AirflowError as error:
         if error.status not in (400, 404, 422):
             raise
         # Airflow's own words may quote the conf.
         return f"the new side answered {error.status}; see whether the DAG and its params there accept this conf"
     at = run["logical_date"]
-    there = Records(pair.new.airflow).runs([stray.dag_id], logical_date_gte=at, logical_date_lte=at)
+    there = Records(api_of(pair.new)).runs([stray.dag_id], logical_date_gte=at, logical_date_lte=at)
     if [found.dag_run_id for found in there] != [stray.run_id]:
         return "the new side has another run with its id or its date"
-    pair.old.task.record_forwarded(stray.dag_id, stray.run_id, pair.lease.token)
+    database_of(pair.old).record_forwarded(stray.dag_id, stray.run_id)
     return None
 
 
 def _waiting(pair: Pair, dag_ids: Collection[str]) -> list[dict[str, Any]]:
-    runs = Records(pair.old.airflow).listed_runs(dag_ids, states=["queued"])
+    runs = Records(api_of(pair.old)).listed_runs(dag_ids, states=["queued"])
     return [run for run in runs if run["run_type"] == "manual" and not run["start_date"]]

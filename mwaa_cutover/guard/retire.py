@@ -9,12 +9,15 @@ from mwaa_cutover.errors import Exit
 from mwaa_cutover.guard.cost import dollars_a_day
 from mwaa_cutover.guard.removal import Step, removal_steps
 from mwaa_cutover.guard.watch import watch
+from mwaa_cutover.model.ownership import owner
+from mwaa_cutover.model.proven import is_proven, real_runs
 from mwaa_cutover.model.records import OUR_PREFIX
-from mwaa_cutover.model.selection import owner, users_dags
+from mwaa_cutover.model.selection import users_dags
 from mwaa_cutover.progress import counted, some, spoken
 from mwaa_cutover.proof.compare import compare_sides
 from mwaa_cutover.proof.verify import read_histories
 from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.sides.side import database_of
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,9 @@ def can_retire(pair: Pair) -> Retirement:
     proven = {
         dag_id
         for dag_id in moved
-        for run in histories["new"][dag_id].runs
-        if run.state == "success" and run.started_at and not run.is_copy
-        if run.started_at >= arrived.get(dag_id, run.started_at)
+        if is_proven(
+            real_runs({side: found[dag_id] for side, found in histories.items()}), journal.last_arrival(dag_id)
+        )
     }
     running = [
         dag_id
@@ -78,7 +81,7 @@ def can_retire(pair: Pair) -> Retirement:
         + _naming(watched.moving, "A command is moving them."),
         f"No caller has reached the old side in {spoken(rules.quiet_period)}": [
             f"{it.target}: {counted(it.calls, it.kind)}, the last on {it.last:%Y-%m-%d %H:%M} UTC."
-            for it in pair.old.task.callers(pair.clock.now() - rules.quiet_period)
+            for it in database_of(pair.old).callers(pair.clock.now() - rules.quiet_period)
         ],
         f"The rollback period of {spoken(rules.rollback_period)} is over": [
             f"It ends on {end:%Y-%m-%d %H:%M} UTC."
@@ -92,7 +95,7 @@ def can_retire(pair: Pair) -> Retirement:
         pair.old.name,
         [Condition(name, found) for name, found in obstacles.items()],
         written_off,
-        {environment.side: dollars_a_day(environment.facts) for environment in (pair.old, pair.new)},
+        {side.which: dollars_a_day(side.facts) for side in (pair.old, pair.new)},
         [] if any(obstacles.values()) else removal_steps(pair),
     )
 
@@ -103,7 +106,7 @@ def _history_obstacles(pair: Pair, moved: list[str], by_hand: set[str]) -> Itera
         return
     consent = "Take what you need from the old side, then set `retirement.ok_to_lose_history: true`."
     if config.history_days is not None:
-        setting = "mode: api-only" if config.mode == "api-only" else f"history: {config.history}"
+        setting = f"history: {config.history}" if pair.new.database else "mode: api-only"
         yield f"With `{setting}`, the rest goes with the environment. {consent}"
     yield from _naming(by_hand, f"They were moved by hand, without their history. {consent}")
     contents = compare_sides(pair, moved)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mwaa_cutover.errors import Exit, RefusedError
+from mwaa_cutover.errors import Exit
 from mwaa_cutover.guard.findings import URGENT, WatchFinding, ledger_findings, ownership_findings, unplanned_dags
 from mwaa_cutover.guard.forward import StrayTrigger, forward, stray_triggers
-from mwaa_cutover.model.selection import owner, users_dags
+from mwaa_cutover.model.ownership import Ownership, owner
+from mwaa_cutover.model.selection import users_dags
 from mwaa_cutover.proof.verify import make_ledger
-from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.sides.migration import Migration
+from mwaa_cutover.sides.pair import Pair, SidesNotReadyError
 from mwaa_cutover.state.lock import current_holder
 
 
@@ -33,14 +35,15 @@ class Watched:
         return [finding for finding in self.findings if finding.kind not in URGENT]
 
 
-def watch(pair: Pair, *, is_locked_by_us: bool = False) -> Watched:
+def watch(pair: Pair) -> Watched:
     store, findings = pair.account.store, list[WatchFinding]()
     try:
         pair.stand_by(pair.dags())
-    except RefusedError as error:
-        problems = str(error).splitlines()[:-1]
-        findings += [WatchFinding("unwell", None, f"{problem} Runs could not be checked.") for problem in problems]
-    was_locked = current_holder(store)
+    except SidesNotReadyError as error:
+        findings += [
+            WatchFinding("unwell", None, f"{problem} Runs could not be checked.") for problem in error.problems
+        ]
+    holder_before = current_holder(store)
     pair.journal.reload()
     dags, journal = pair.dags(), pair.journal.entries
     dag_ids = list(users_dags(dags, journal))
@@ -51,8 +54,8 @@ def watch(pair: Pair, *, is_locked_by_us: bool = False) -> Watched:
     # What a move did to a DAG while we looked would pass for a fault.
     pair.journal.reload()
     moving = {dag_id for dag_id, moves in pair.journal.entries.moves.items() if moves != journal.moves.get(dag_id)}
-    if not is_locked_by_us and (was_locked or current_holder(store)):
-        moving |= _in_hand(pair)
+    for holder in filter(None, (holder_before, current_holder(store))):
+        moving |= {d for d in journal.moves if Ownership.of(d, dags, journal).is_moving_with(holder.wave)}
     findings = [finding for finding in findings if finding.dag_id not in moving]
     accepted = set(pair.journal.entries.accepted)
     strays = {it.dag_id for it in findings if it.kind == "stray" and it.key not in accepted}
@@ -71,10 +74,12 @@ def watch(pair: Pair, *, is_locked_by_us: bool = False) -> Watched:
     )
 
 
-def mend(pair: Pair, approve: Callable[[Watched], None], *, should_forward: bool, should_accept: bool) -> Watched:
+def mend(
+    migration: Migration, approve: Callable[[Watched], None], *, should_forward: bool, should_accept: bool
+) -> Watched:
     """Forward stray triggers, or accept findings, then look again."""
-    with pair.lock("watch --forward" if should_forward else "watch --accept"):
-        found = watch(pair, is_locked_by_us=True)
+    with migration.changing("watch --forward" if should_forward else "watch --accept") as pair:
+        found = watch(pair)
         if not (found.forwardable if should_forward else found.acceptable):
             return found
         approve(found)
@@ -82,14 +87,7 @@ def mend(pair: Pair, approve: Callable[[Watched], None], *, should_forward: bool
         if should_accept:
             with pair.journal.change() as journal:
                 journal.accepted += [finding.key for finding in found.acceptable]
-        after = watch(pair, is_locked_by_us=True)
+        after = watch(pair)
     after.forwarded = [stray for stray, problem in problems.items() if not problem]
     after.not_forwarded = [f"{it.dag_id} {it.run_id}: {problem}" for it, problem in problems.items() if problem]
     return after
-
-
-def _in_hand(pair: Pair) -> set[str]:
-    """The unfinished moves of the lock's holder. Those of another wave are a crash's."""
-    journal = pair.journal.entries
-    wave = journal.acts[-1].command.partition(" ")[2] if journal.acts else None
-    return {dag_id for dag_id, move in journal.unfinished().items() if move.wave == wave}

@@ -58,6 +58,7 @@ class Survey:
     dags: dict[str, DagFacts]
     unreadable: dict[str, str]
     links: list[Link]
+    pool_slots: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,9 @@ class Note:
 @dataclass(frozen=True)
 class Settled:
     at: datetime
-    added: int  # runs made for ticks that fell in the pause
-    backlog: int  # those of them that have not finished
+    late_runs: int  # made just now, for ticks that fell in the pause
     coming: Tick | None
-    awaits_airflow: bool = False  # a tick was left to Airflow, which has no run for it yet
+    may_skip_coming: bool  # Airflow is still behind, so it may skip that tick too
 
 
 def other_next_run(actual: Tick | None, expected: Tick | None) -> str:

@@ -1,22 +1,21 @@
-"""Which DAGs a wave means, and which side owns each."""
+"""Which DAGs a wave means."""
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Literal
 
-from mwaa_cutover.config import SideName, Wave
+from mwaa_cutover.config import Wave
 from mwaa_cutover.config.fields import suggestion
 from mwaa_cutover.errors import UsageError
+from mwaa_cutover.model.moves import Entries
+from mwaa_cutover.model.ownership import Listings, Ownership
 from mwaa_cutover.model.records import OUR_PREFIX, Dag
-from mwaa_cutover.state.journal import Entries
-
-Listings = Mapping[SideName, Mapping[str, Dag]]
-Owner = Literal["old", "new", "both"]
 
 
 def users_dags(dags: Listings, journal: Entries) -> dict[str, Dag]:
     """The old side's DAGs, and those that have moved and were then taken off it."""
     moved = {dag_id: dag for dag_id, dag in dags["new"].items() if dag_id in journal.moves}
+    # A DAG whose move is unfinished must not drop out of sight, even if no side lists it.
+    moved |= {d: Dag(d, paused=True) for d in journal.moves.keys() - moved if Ownership.of(d, {}, journal).unfinished}
     return {
         dag_id: dag for dag_id, dag in sorted((moved | dict(dags["old"])).items()) if not dag_id.startswith(OUR_PREFIX)
     }
@@ -51,14 +50,3 @@ def select(wave: Wave, dags: Mapping[str, Dag]) -> list[str]:
     if problems:
         raise UsageError("\n".join(problems))
     return [dag_id for dag_id, dag in dags.items() if is_in(wave, dag)]
-
-
-def running_on(dag_id: str, dags: Listings) -> list[SideName]:
-    return [side for side, listing in dags.items() if dag_id in listing and not listing[dag_id].paused]
-
-
-def owner(dag_id: str, dags: Listings, journal: Entries) -> Owner:
-    """The pause flags say who owns a DAG. The journal speaks only for one that is paused on both sides."""
-    if running := running_on(dag_id, dags):
-        return running[0] if len(running) == 1 else "both"
-    return move.home if (move := journal.last_move(dag_id)) else "old"

@@ -12,7 +12,9 @@ from mwaa_cutover.planning.history import runs_by_rest, runs_from_our_task
 from mwaa_cutover.planning.model import HISTORY_DAYS, Estate
 from mwaa_cutover.preflight.request import Request
 from mwaa_cutover.progress import Progress, counted, some
+from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.sides.side import api_of, database_of
 
 
 def gather(config: Config, progress: Progress, *, offline: bool) -> Estate:
@@ -23,8 +25,8 @@ def gather(config: Config, progress: Progress, *, offline: bool) -> Estate:
         note = "Without history there are no windows or failure rates, and every shared pool counts as a lock."
         return replace(estate, notes=[*estate.notes, note])
     progress.status(f"Reading {config.old.name}")
-    with Pair(config, progress) as pair:
-        listing = pair.old.airflow.dags()
+    with Migration.on_aws(config, progress).reading() as pair:
+        listing = pair.old.dags()
         return _with_live(_from_code(config, progress), pair, listing)
 
 
@@ -55,15 +57,13 @@ def _with_live(estate: Estate, pair: Pair, listing: dict[str, Dag]) -> Estate:
         notes.append(
             f"The code of {some(unread)} is not here, so only the links that Airflow knows are known for them."
         )
-    links, histories, since = list(estate.links), None, now - timedelta(days=HISTORY_DAYS)
+    links, histories, since = list[Link](), None, now - timedelta(days=HISTORY_DAYS)
     try:
         if problems := old.problems(listing):
             raise RefusedError(problems[0])
         pair.progress.status(f"Asking {old.name} for its links and runs")
-        known = {(link.upstream, link.downstream, link.kind) for link in links}
-        found = old.agent.survey([]).links
-        links += [Link(*ends) for it in found if (ends := (it.upstream, it.downstream, it.kind)) not in known]
-        histories = runs_from_our_task(old.task, list(dags), since)
+        links = old.survey([]).links
+        histories = runs_from_our_task(database_of(old), list(dags), since)
     except CutoverError as error:
         notes.append(
             f"Links that only Airflow's database knows, such as datasets named at run time, were not read. {error}"
@@ -71,12 +71,12 @@ def _with_live(estate: Estate, pair: Pair, listing: dict[str, Dag]) -> Estate:
     try:
         if histories is None:
             pair.progress.status(f"Reading {HISTORY_DAYS} days of runs of {counted(len(dags), 'DAG')}")
-            histories = runs_by_rest(old.airflow, list(dags), since)
+            histories = runs_by_rest(api_of(old), list(dags), since)
     except AirflowError as error:  # one row that Airflow's own schema rejects fails its whole page
         notes.append(f"Past runs could not be read, so there are no windows. {str(error).splitlines()[0]}")
     pools = []
     try:
-        pools = old.airflow.pages("/pools", "pools")
+        pools = api_of(old).pages("/pools", "pools")
     except AirflowError as error:  # on Airflow 2.7, only the Op role may read them
         notes.append(f"Pools could not be read. {error}")
     maintenance = [old.facts.maintenance_start]
@@ -86,7 +86,7 @@ def _with_live(estate: Estate, pair: Pair, listing: dict[str, Dag]) -> Estate:
         estate,
         now=now,
         dags=dags,
-        links=links,
+        airflow_links=links,
         histories=histories,
         pool_slots={pool["name"]: pool["slots"] for pool in pools},
         maintenance=tuple(filter(None, maintenance)),

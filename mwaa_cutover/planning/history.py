@@ -9,7 +9,7 @@ from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.model.records import PastRun
 from mwaa_cutover.planning.model import History
-from mwaa_cutover.sides.mwaa.by_task import TaskAgent
+from mwaa_cutover.sides.side import Database
 from mwaa_cutover.waiting import in_parallel
 
 _MOST_RUNS = 350  # all of an hourly DAG's
@@ -17,8 +17,8 @@ _DAGS_A_CALL = 20
 _RUNS_WORTH_PAGING = 50  # for each DAG of a call
 
 
-def runs_from_our_task(task: TaskAgent, dag_ids: Sequence[str], since: datetime) -> dict[str, History]:
-    found = task.latest_runs(since, _MOST_RUNS)
+def runs_from_our_task(database: Database, dag_ids: Sequence[str], since: datetime) -> dict[str, History]:
+    found = database.latest_runs(since, _MOST_RUNS)
     return {dag_id: History(runs := found.get(dag_id, []), len(runs) == _MOST_RUNS) for dag_id in dag_ids}
 
 

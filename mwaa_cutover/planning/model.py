@@ -23,12 +23,13 @@ class Estate:
 
     now: datetime
     dags: dict[str, Dag]
-    links: list[Link] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)  # those in the code
     unknown_links: list[UnknownLink] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     continuous: frozenset[str] = frozenset()
     histories: dict[str, History] | None = None
-    pool_slots: dict[str, int] | None = None
+    airflow_links: list[Link] = field(default_factory=list)
+    pool_slots: dict[str, int] = field(default_factory=dict)
     maintenance: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.model.links import form_groups
+from mwaa_cutover.model.links import LinkGraph, allowed_splits, form_groups
 from mwaa_cutover.model.records import Link
 from mwaa_cutover.model.selection import is_in, matches_any
 from mwaa_cutover.planning import activity, packing
@@ -31,13 +31,10 @@ class _Planner:
     def __init__(self, config: Config, estate: Estate, wishes: Wishes) -> None:
         self._config, self._estate, self._wishes = config, estate, wishes
         self._risks = Risks(config.risk, estate)
-        self._links = [link for link in estate.links if self._binds(link)]
-        known = {(link.upstream, link.downstream) for link in self._links}
-        self._links += [
-            Link(it.upstream, it.downstream, "declared")
-            for it in config.links
-            if (it.upstream, it.downstream) not in known
-        ]
+        self._graph = LinkGraph(
+            config, in_code=estate.links, in_airflow=estate.airflow_links, pool_slots=estate.pool_slots
+        )
+        self._links = self._graph.links
         self._links_from: dict[str, list[Link]] = defaultdict(list)
         for link in self._links:
             self._links_from[link.upstream].append(link)
@@ -48,10 +45,8 @@ class _Planner:
 
     def proposal(self) -> Proposal:
         estate = self._estate
-        ends = [Link(link.upstream, link.downstream, link.kind) for link in self._links]
-        units = [
-            self._unit(sorted(group.dag_ids)) for group in form_groups(estate.dags.keys() - self._wave_of.keys(), ends)
-        ]
+        groups = form_groups(estate.dags.keys() - self._wave_of.keys(), self._links)
+        units = [self._unit(sorted(group.dag_ids)) for group in groups]
         canary = [] if self._kept else packing.pick_canary(units, self._wishes.max_dags)
         rest = packing.pack([unit for unit in units if unit not in canary], self._wishes.max_dags)
         never_idle = list(self._never_idle(units))
@@ -65,10 +60,6 @@ class _Planner:
             [*estate.notes, *self._notes(has_canary=bool(canary or self._kept))],
             None if self._kept or never_idle or not units else self._in_place(units),
         )
-
-    def _binds(self, link: Link) -> bool:
-        """A pool ties DAGs only if it is a lock."""
-        return link.kind != "pool" or (self._estate.pool_slots or {}).get(link.via, 1) == 1
 
     def _histories(self, dag_ids: list[str]) -> list[History]:
         """A paused DAG's past says nothing about when it will be busy."""
@@ -160,14 +151,14 @@ class _Planner:
 
     def _notes(self, *, has_canary: bool) -> Iterator[str]:
         dags, wave_of = self._estate.dags, self._wave_of
-        allowed = {(link.upstream, link.downstream) for wave in self._config.waves for link in wave.allow_split}
+        split = set(self._graph.split(lambda dag_id: wave_of.get(dag_id, ""), allowed_splits(self._config)))
         for link in self._links:
             ends = link.upstream, link.downstream
             named = f"The {link.kind} link from {link.upstream} to {link.downstream}"
             if absent := [end for end in ends if end not in dags]:
                 if len(absent) == 1:
                     yield f"{named} leads nowhere: there is no DAG {absent[0]}."
-            elif wave_of.get(ends[0]) != wave_of.get(ends[1]) and ends not in allowed:
+            elif link in split:
                 name = wave_of.get(ends[0]) or wave_of.get(ends[1])
                 yield f'{named} crosses the edge of wave "{name}". Put both in it.'
         for name, members in self._config.risk:

@@ -62,6 +62,7 @@ class _Check:
         self._findings = list(environment.requirements(subject))
         self._are_requirements_wrong = bool(self._findings)
         self._layers = dict.fromkeys(("ruff", *_NEED_AIRFLOW), RAN)
+        self._not_run: list[str] = []
 
     def run(self) -> Report:
         subject = self._subject
@@ -86,7 +87,8 @@ class _Check:
                 for it in lints
                 if it.code.startswith("AIR30")
             ]
-            return Report(subject.old.version, subject.new.version, merged(self._findings), [], [], [], self._layers)
+            versions = subject.old.version, subject.new.version
+            return Report(*versions, merged(self._findings), [], [], [], self._layers, self._not_run)
         sources = self._sources[self._old], self._sources[self._new]
         return self._judge(Evidence(subject, old, new, *sources, is_one_tree, imports[self._new], lints))
 
@@ -100,7 +102,8 @@ class _Check:
             for _, dag in sorted((evidence.dags | evidence.old.dags).items())
         ]
         versions = self._subject.old.version, self._subject.new.version
-        return Report(*versions, merged(self._findings + findings), *find_links(evidence), dags, self._layers)
+        findings = merged(self._findings + findings)
+        return Report(*versions, findings, *find_links(evidence), dags, self._layers, self._not_run)
 
     def _gaps(self, evidence: Evidence) -> Iterator[Finding]:
         failed = {name for parse in (evidence.old, evidence.new) for name, file in parse.files.items() if file.failure}
@@ -114,9 +117,7 @@ class _Check:
         }:
             self._layers["parse"] = f"in part: {counted(len(slow), 'file')} did not finish"
         if self._subject.old.dags is None:
-            self._layers |= dict.fromkeys(
-                ("comparison", "templates"), "did not run: the old side's DAG folder is not here"
-            )
+            self._leave_out(("comparison", "templates"), "the old side's DAG folder is not here")
             message = (
                 "Schedules, tasks and rendered templates were not compared: the old side's DAG folder is not here."
             )
@@ -176,8 +177,12 @@ class _Check:
         local.write_text(text)
         return local
 
+    def _leave_out(self, layers: tuple[str, ...], why: str) -> None:
+        self._layers |= dict.fromkeys(layers, f"did not run: {why}")
+        self._not_run += layers
+
     def _could_not_run(self, layers: tuple[str, ...], error: CutoverError) -> None:
         why = " ".join(str(error).split())[:400]
-        self._layers |= dict.fromkeys(layers, f"did not run: {why}")
+        self._leave_out(layers, why)
         message = f"Not checked ({', '.join(layers)}): {why}"
         self._findings.append(found("not-checked", "blocker", (), WHOLE_FOLDER, message, "Mend that, and check again."))

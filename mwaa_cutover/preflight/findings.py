@@ -130,6 +130,7 @@ class Report:
     unknown_links: list[UnknownLink]
     dags: list[CheckedDag]
     layers: dict[str, str]  # "ran", or why not, or why in part only
+    layers_not_run: list[str] = field(default_factory=list)
     fixed_files: list[str] = field(default_factory=list)
 
     def count(self, severity: Severity) -> int:

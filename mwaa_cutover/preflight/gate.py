@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from mwaa_cutover.config import Config
+from mwaa_cutover.model.records import Link
 from mwaa_cutover.preflight import waivers
 from mwaa_cutover.preflight.cache import checked
 from mwaa_cutover.preflight.check import WHOLE_FOLDER
@@ -15,11 +16,12 @@ from mwaa_cutover.progress import Progress, some
 
 @dataclass(frozen=True)
 class Obstacles:
-    """One sentence for each unwaived finding."""
+    """One sentence for each unwaived finding, and the links that a move must not split."""
 
     blockers: list[str] = field(default_factory=list)
     # Kept apart, because a move must be possible, and resumable, from a machine that cannot run the check.
     unchecked: list[str] = field(default_factory=list)
+    links: list[Link] | None = None  # None if no code was read
 
 
 def obstacles(config: Config, dag_ids: Collection[str], progress: Progress) -> Obstacles:
@@ -50,7 +52,7 @@ def obstacles(config: Config, dag_ids: Collection[str], progress: Progress) -> O
             place = "" if it.file == "." else f"{it.file}:{it.line}: "
             sentences = result.unchecked if it.rule == "not-checked" else result.blockers
             sentences.append(f"{some(hit)}: {place}{it.message} {it.mend} Or waive `{it.rule}`.")
-    return result
+    return replace(result, links=report.links) if report.dags else result
 
 
 def _is_global(finding: Finding) -> bool:

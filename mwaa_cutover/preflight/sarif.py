@@ -24,7 +24,7 @@ def sarif(report: Report, dags: Path) -> dict[str, Any]:
         for name, state in report.layers.items()
         if state != RAN
     ]
-    is_whole = not any(state.startswith("did not run") for state in report.layers.values())
+    is_whole = not report.layers_not_run
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": is_whole, "toolExecutionNotifications": gaps}],

@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.config import SideName
-from mwaa_cutover.cutover.copying import shards
 from mwaa_cutover.model.records import RunSum
+from mwaa_cutover.model.shards import shards
 from mwaa_cutover.progress import counted
 from mwaa_cutover.sides.pair import Pair
+from mwaa_cutover.sides.side import database_of
 from mwaa_cutover.waiting import in_parallel
 
 # While one shard's sums travel and are compared, the databases work on the next.
@@ -25,10 +26,10 @@ class Content:
 
 
 def compare_sides(pair: Pair, dag_ids: Collection[str]) -> dict[str, Content]:
-    if pair.config.mode == "api-only":
+    if not (pair.old.database and pair.new.database):
         return {}
     copied = [dag_id for dag_id in dag_ids if dag_id in pair.checkpoints("old")]
-    sizes = {dag_id: facts.runs for dag_id, facts in pair.old.task.survey(copied).dags.items()}
+    sizes = {dag_id: facts.runs for dag_id, facts in pair.old.survey(copied).dags.items()}
     # Airflow keeps earlier tries from 2.10 on.
     with_tries = tuple(map(int, pair.old.facts.airflow_version.split(".")[:2])) >= (2, 10)
     contents: dict[str, Content] = {}
@@ -36,7 +37,7 @@ def compare_sides(pair: Pair, dag_ids: Collection[str]) -> dict[str, Content]:
     def compare_shard(shard: list[str]) -> None:
         pair.progress.status(f"Comparing content: {len(contents)} of {counted(len(sizes), 'DAG')} done")
         sums = pair.on_both(
-            lambda it: it.task.checksums({d: pair.checkpoints(it.side).get(d) for d in shard}, with_tries)
+            lambda it: database_of(it).checksums({d: pair.checkpoints(it.which).get(d) for d in shard}, with_tries)
         )
         for dag_id in shard:
             runs = {side: found[dag_id] for side, found in sums.items()}

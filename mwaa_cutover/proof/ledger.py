@@ -1,15 +1,14 @@
-"""The ledger: each interval and dataset event that a DAG owed, and which side ran it. Pure."""
+"""The ledger: each interval and dataset event that was due for a DAG, and which side ran it. Pure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
 from mwaa_cutover.config import SideName
+from mwaa_cutover.model.ownership import Owner, Ownership
 from mwaa_cutover.model.records import AUTOMATED, FINISHED, History, Run, Tick
-from mwaa_cutover.model.selection import Owner
-from mwaa_cutover.state.journal import Move
 
 OVERDUE = timedelta(minutes=10)
 
@@ -33,9 +32,7 @@ class Observed:
     """All that is known of one DAG."""
 
     histories: Mapping[SideName, History]
-    moves: Sequence[Move]
-    owner: Owner
-    is_running: bool
+    state: Ownership
     catchup: bool
     now: datetime
 
@@ -55,8 +52,7 @@ def gaps(dag: Observed) -> list[tuple[Tick, datetime]]:
     """Where the timetable must be asked which ticks there were."""
     anchors = _anchors(dag)
     between = [(earlier, later.start) for earlier, later in pairwise(anchors) if later.start > earlier.end]
-    is_owed = dag.is_running or (dag.moves and dag.moves[-1].may_be_dark)
-    return between + ([(anchors[-1], dag.now)] if anchors and is_owed else [])
+    return between + ([(anchors[-1], dag.now)] if anchors and dag.state.should_run else [])
 
 
 def ledger_lines(dag: Observed, gap_ticks: Iterable[Tick]) -> list[Line]:
@@ -79,7 +75,7 @@ def ledger_lines(dag: Observed, gap_ticks: Iterable[Tick]) -> list[Line]:
 
 def _anchors(dag: Observed) -> list[Tick]:
     """The ticks that are known without a timetable: those that have a run, and those that were due at a pause."""
-    due = {move.due.start: move.due for move in dag.moves if move.due and move.was_running}
+    due = {move.due.start: move.due for move in dag.state.moves if move.due and move.was_running}
     ran = {
         run.moment: Tick(run.start or run.moment, run.end or run.moment, run.end or run.moment)
         for history in dag.histories.values()
@@ -108,7 +104,7 @@ def _judge_run(dag: Observed, moment: datetime, runs: Mapping[SideName, Run], *,
     if ran_apart:
         return Line(kind, moment, "doubled", ("old", "new"), " and ".join(run.run_id for run in runs.values()))
     for side, run in own.items():
-        if run.state not in FINISHED and dag.owner not in (side, "both") and len(own) == len(runs):
+        if run.state not in FINISHED and dag.state.owner not in (side, "both") and len(own) == len(runs):
             return Line(kind, moment, "stray", (side,), f"{run.run_id} waits on the side that does not own the DAG")
     side, run = max(runs.items(), key=lambda item: (item[0] in started, item[0] in own))
     # A run whose original has been cleaned away is known by its copy.
@@ -133,10 +129,10 @@ def _overlaps(dag: Observed) -> list[Line]:
 
 
 def _judge_gaps(dag: Observed, ticks: list[Tick], made: list[Line]) -> list[Line]:
-    moves = [(move, move.due) for move in dag.moves if move.was_running and move.due]
+    moves = [(move, move.due) for move in dag.state.moves if move.was_running and move.due]
     began = min([due.start for _, due in moves] + [line.at for line in made if "new" in line.sides], default=dag.now)
     is_busy = any(run.state not in FINISHED for history in dag.histories.values() for run in history.runs)
-    last_opened = max((move.opened_at for move in dag.moves if move.opened_at), default=None)
+    last_unpaused = max((move.unpaused_at for move in dag.state.moves if move.unpaused_at), default=None)
     lines, position = [], 0
     for tick in ticks:
         while position < len(made) and made[position].at < tick.start:
@@ -154,10 +150,10 @@ def _judge_gaps(dag: Observed, ticks: list[Tick], made: list[Line]) -> list[Line
             and not any(before.at < due.start <= after.at for _, due in moves)
         )
         verdict: LedgerVerdict
-        if after is None and dag.is_running and (dag.catchup or tick is ticks[-1]):
-            is_overdue = not is_busy and max(tick.run_after, last_opened or tick.run_after) + OVERDUE < dag.now
+        if after is None and dag.state.running_on and (dag.catchup or tick is ticks[-1]):
+            is_overdue = not is_busy and max(tick.run_after, last_unpaused or tick.run_after) + OVERDUE < dag.now
             verdict = "missed" if is_overdue else "pending"
-        elif after is None and not dag.is_running and not dag.moves[-1].may_be_dark:
+        elif after is None and not dag.state.should_run:
             continue  # its owner has paused it since
         else:
             verdict = "missed" if at_a_move or moved_by_hand or (dag.catchup and tick.start >= began) else "skipped"
@@ -167,13 +163,15 @@ def _judge_gaps(dag: Observed, ticks: list[Tick], made: list[Line]) -> list[Line
 
 def _judge_events(dag: Observed) -> list[Line]:
     seen = {side: {(event.uri, event.at): event for event in history.events} for side, history in dag.histories.items()}
-    arrival = next((move for move in reversed(dag.moves) if move.home != move.source), None)
+    arrival = dag.state.arrival
     lines = []
     for uri, at in sorted(seen["old"].keys() | seen["new"].keys()):
         events = {side: found[uri, at] for side, found in seen.items() if (uri, at) in found}
         sides = tuple(side for side, event in events.items() for _ in event.consumed_by)
-        here = next((event for side, event in events.items() if dag.owner in (side, "both")), None)
-        in_a_pause = any(move.was_running and move.paused_at <= at <= (move.opened_at or dag.now) for move in dag.moves)
+        here = next((event for side, event in events.items() if dag.state.owner in (side, "both")), None)
+        in_a_pause = any(
+            move.was_running and move.paused_at <= at <= (move.unpaused_at or dag.now) for move in dag.state.moves
+        )
         verdict: LedgerVerdict
         if any(event.is_consumed for event in events.values()):
             verdict = "doubled" if len(sides) > 1 else "once"

@@ -6,11 +6,14 @@ from typing import Literal
 
 from mwaa_cutover.config import Wave
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.model.selection import Listings, Owner, is_in, owner, running_on, users_dags
+from mwaa_cutover.model.moves import Stage
+from mwaa_cutover.model.ownership import Owner, Ownership
+from mwaa_cutover.model.selection import is_in, users_dags
 from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.state.lock import current_holder
 
-State = Literal["running", "paused", "moving", "dark"]
+# unknown: a forced rollback has started it on the old side, and has not yet paused it on the new.
+State = Literal["running", "paused", "moving", "dark", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,11 @@ class DagStatus:
     is_on_new_side: bool
     moved_at: datetime | None
     dark_seconds: float | None
+    finish_with: str | None = None  # the command, if its last move is unfinished
+
+    @property
+    def is_dark(self) -> bool:
+        return self.state in ("dark", "unknown")
 
 
 @dataclass(frozen=True)
@@ -31,38 +39,37 @@ class Status:
 
     @property
     def exit_code(self) -> Exit:
-        if any(dag.state == "dark" for dag in self.dags):
+        if any(dag.is_dark for dag in self.dags):
             return Exit.DARK
         return Exit.REFUSED if any(dag.owner == "both" for dag in self.dags) else Exit.DONE
 
 
 def status(pair: Pair, wave: Wave | None) -> Status:
-    lock = current_holder(pair.account.store)
-    dags = pair.dags()
-    journal = pair.journal.entries
-    found = []
+    holder = current_holder(pair.account.store)
+    dags, journal, found = pair.dags(), pair.journal.entries, []
     for dag_id, dag in users_dags(dags, journal).items():
         if wave and not is_in(wave, dag):
             continue
-        arrival, last = journal.last_arrival(dag_id), journal.last_move(dag_id)
+        state = Ownership.of(dag_id, dags, journal)
         planned = next((each.name for each in pair.config.waves if is_in(each, dag)), None)
         found.append(
             DagStatus(
                 dag_id,
-                wave=last.wave if last and last.stage != "done" else arrival.wave if arrival else planned,
-                owner=owner(dag_id, dags, journal),
-                state=_state(dag_id, dags, is_unfinished=bool(last and last.may_be_dark), is_locked=bool(lock)),
+                wave=move.wave if (move := state.unfinished or state.arrival) else planned,
+                owner=state.owner,
+                state=_state(state, holder.wave if holder else None),
                 is_on_new_side=dag_id in dags["new"],
-                moved_at=arrival.opening_at if arrival else None,
-                dark_seconds=arrival.dark_seconds if arrival else None,
+                moved_at=state.arrival.decided_at if state.arrival else None,
+                dark_seconds=state.arrival.dark_seconds if state.arrival else None,
+                finish_with=state.unfinished.finishing_command if state.unfinished else None,
             )
         )
-    return Status(lock, found)
+    return Status(holder.description if holder else None, found)
 
 
-def _state(dag_id: str, dags: Listings, *, is_unfinished: bool, is_locked: bool) -> State:
-    if running_on(dag_id, dags):
-        return "running"
-    if is_unfinished:
-        return "moving" if is_locked else "dark"
-    return "paused"
+def _state(dag: Ownership, moving_wave: str | None) -> State:
+    if not dag.is_dark:
+        return "running" if dag.running_on else "paused"
+    if dag.is_moving_with(moving_wave):
+        return "moving"
+    return "unknown" if dag.moves[-1].stage is Stage.FORCED else "dark"

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
+from mwaa_cutover.model.ownership import Listings, Ownership
 from mwaa_cutover.model.records import History
-from mwaa_cutover.model.selection import Listings, owner, running_on, select, users_dags
+from mwaa_cutover.model.selection import select, users_dags
 from mwaa_cutover.proof.compare import Content, compare_sides
 from mwaa_cutover.proof.ledger import FAULTS, DagLedger, LedgerVerdict, Observed, gaps, ledger_lines
 from mwaa_cutover.sides.pair import Pair
@@ -43,47 +44,38 @@ def read_histories(
 ) -> dict[SideName, dict[str, History]]:
     """From just before the first sign of the migration: a pause of ours, or a run that the new side made."""
     since: dict[str, datetime | None] = dict.fromkeys(dag_ids)
-    firsts = pair.new.agent.first_own_runs(dag_ids)
+    firsts = pair.new.first_own_runs(dag_ids)
     for dag_id in dag_ids:
         pauses = [move.due.start if move.due else move.paused_at for move in pair.journal.entries.moves.get(dag_id, [])]
         since[dag_id] = min(pauses + ([firsts[dag_id]] if dag_id in firsts else []), default=None)
-    return pair.on_both(lambda environment: environment.agent.history(since, with_events=with_events))
+    return pair.on_both(lambda side: side.history(since, with_events=with_events))
 
 
 def make_ledger(pair: Pair, dag_ids: Collection[str], dags: Listings) -> Ledger:
     pair.progress.status("Reading what both sides ran")
     journal = pair.journal.entries
-    owners = {dag_id: owner(dag_id, dags, journal) for dag_id in dag_ids}
+    states = {dag_id: Ownership.of(dag_id, dags, journal) for dag_id in dag_ids}
     # Each DAG's timetable is read where the DAG lives now.
     asked = {
-        "old": [dag_id for dag_id in dag_ids if owners[dag_id] != "new" and dag_id in dags["old"]],
-        "new": [dag_id for dag_id in dag_ids if owners[dag_id] == "new" or dag_id not in dags["old"]],
+        "old": [dag_id for dag_id in dag_ids if states[dag_id].owner != "new" and dag_id in dags["old"]],
+        "new": [dag_id for dag_id in dag_ids if states[dag_id].owner == "new" or dag_id not in dags["old"]],
     }
-    looks = pair.on_both(lambda environment: environment.agent.look(asked[environment.side]))
+    looks = pair.on_both(lambda side: side.look(asked[side.which]))
     activities, now = looks["old"].dags | looks["new"].dags, min(look.at for look in looks.values())
     histories = read_histories(pair, dag_ids, with_events=True)
     observed = {
         dag_id: Observed(
             histories={side: found[dag_id] for side, found in histories.items()},
-            moves=journal.moves.get(dag_id, []),
-            owner=owners[dag_id],
-            is_running=bool(running_on(dag_id, dags)),
+            state=states[dag_id],
             catchup=dag_id in activities and activities[dag_id].catchup,
             now=now,
         )
         for dag_id in dag_ids
     }
-    answers = pair.on_both(
-        lambda environment: environment.agent.ticks({d: gaps(observed[d]) for d in looks[environment.side].dags})
-    )
+    answers = pair.on_both(lambda side: side.ticks({d: gaps(observed[d]) for d in looks[side.which].dags}))
     ticks = answers["old"] | answers["new"]
     ledgers = [
-        DagLedger(
-            dag_id,
-            dag.owner,
-            is_dark=not dag.is_running and bool(dag.moves) and dag.moves[-1].may_be_dark,
-            lines=ledger_lines(dag, ticks.get(dag_id, [])),
-        )
+        DagLedger(dag_id, dag.state.owner, dag.state.is_dark, ledger_lines(dag, ticks.get(dag_id, [])))
         for dag_id, dag in observed.items()
     ]
     return Ledger({verdict: sum(dag.count(verdict) for dag in ledgers) for verdict in VERDICTS}, ledgers)

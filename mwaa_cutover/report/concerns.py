@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from mwaa_cutover.model.ownership import Ownership
+from mwaa_cutover.model.proven import RunSpan
 from mwaa_cutover.preflight.findings import Finding
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.compare import Content
 from mwaa_cutover.proof.ledger import FAULTS, DagLedger
 from mwaa_cutover.proof.status import DagStatus
-from mwaa_cutover.report.evidence import Concern, LinkEvidence, Part, RunSpan
-from mwaa_cutover.state.journal import Move
+from mwaa_cutover.report.evidence import Concern, LinkEvidence, Part
 
 
 @dataclass(frozen=True)
@@ -68,15 +69,13 @@ def utc(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
 
 
-def of_ownership(dag_id: str, state: DagStatus | None, moves: Sequence[Move], *, loads: bool) -> Iterator[Concern]:
+def of_ownership(dag_id: str, state: DagStatus | None, ownership: Ownership, *, loads: bool) -> Iterator[Concern]:
     """Without a state, the journal speaks alone."""
-    last = moves[-1] if moves else None
-    arrival = next((move for move in reversed(moves) if move.home != move.source), None)
-    if last and last.stage != "done":
-        is_dark = last.needs_finishing_now(is_running=state is not None and state.state != "dark")
+    last, arrival = ownership.last_move, ownership.arrival
+    if last and ownership.unfinished:
         detail = f"since {utc(last.paused_at)}; to finish: {last.finishing_command}"
-        yield concern("dark" if is_dark else "unfinished", dag_id, detail)
-    elif last and last.home == last.source:
+        yield concern("dark" if (state or ownership).is_dark else "unfinished", dag_id, detail)
+    elif last and not last.is_arrival:
         yield concern("stayed", dag_id, f"at {utc(last.paused_at)}")
     elif last and last.home == "old":
         yield concern("returned", dag_id, f"at {utc(last.paused_at)}")
@@ -88,7 +87,7 @@ def of_ownership(dag_id: str, state: DagStatus | None, moves: Sequence[Move], *,
         yield concern("gone", dag_id)
     elif state.owner != (arrival.home if arrival else "old"):
         yield concern("by-hand", dag_id, f"it runs on the {state.owner} side")
-    elif state.state == "paused" and last and last.was_running:
+    elif state.state == "paused" and ownership.has_stopped:
         yield concern("stopped", dag_id)
 
 

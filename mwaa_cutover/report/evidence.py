@@ -6,7 +6,8 @@ from typing import Literal
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.model.selection import Owner
+from mwaa_cutover.model.ownership import Owner
+from mwaa_cutover.model.proven import RunSpan
 from mwaa_cutover.preflight.findings import Severity, Waived
 from mwaa_cutover.proof.compare import Content
 from mwaa_cutover.proof.ledger import LedgerVerdict, Line
@@ -32,14 +33,6 @@ class Concern:
     tone: Literal["fault", "caution"]
     dag_id: str | None
     detail: str
-
-
-@dataclass(frozen=True)
-class RunSpan:
-    side: SideName
-    started_at: datetime
-    ended_at: datetime | None
-    state: str
 
 
 @dataclass(frozen=True)

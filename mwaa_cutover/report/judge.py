@@ -7,7 +7,11 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from mwaa_cutover.config.schema import SIDES
-from mwaa_cutover.model.records import Dag, History
+from mwaa_cutover.model.links import allowed_splits, link_graph
+from mwaa_cutover.model.moves import Stage
+from mwaa_cutover.model.ownership import Ownership
+from mwaa_cutover.model.proven import RunSpan, is_proven, real_runs, since_arrival
+from mwaa_cutover.model.records import Dag, History, Link
 from mwaa_cutover.model.selection import is_in, matches_any, users_dags
 from mwaa_cutover.preflight.findings import Finding
 from mwaa_cutover.proof.ledger import FAULTS
@@ -25,7 +29,6 @@ from mwaa_cutover.report.evidence import (
     LinkEvidence,
     Pause,
     Place,
-    RunSpan,
     SideEvidence,
     WaiverEvidence,
     WaveEvidence,
@@ -33,7 +36,7 @@ from mwaa_cutover.report.evidence import (
 from mwaa_cutover.report.masking import masked
 from mwaa_cutover.report.reading import Reading
 from mwaa_cutover.report.receipts import changes
-from mwaa_cutover.report.timeline import real_runs, timeline
+from mwaa_cutover.report.timeline import timeline
 
 
 def judge(reading: Reading) -> Evidence:
@@ -51,14 +54,15 @@ class _Judge:
         for finding in reading.check.findings if reading.check else ():
             for dag_id in finding.dag_ids or [None]:
                 self._findings[dag_id].append(finding)
-        self._links = self._merged_links()
+        in_code = reading.check.links if reading.check and reading.check.dags else None
+        graph = link_graph(self._config, self._journal, in_code, reading.surveys)
+        self._links = _link_evidence(graph.links, graph.split(self._side_of))
         self._general = list(self._general_concerns())
         self._concerns: dict[str | None, list[Concern]] = defaultdict(list)
-        allowed = {(it.upstream, it.downstream) for wave in self._config.waves for it in wave.allow_split}
-        for link in self._links:
-            if link.is_split and (link.upstream, link.downstream) not in allowed:
-                for it in concerns.of_split(link):
-                    self._concerns[it.dag_id].append(it)
+        unwanted = graph.split(self._side_of, allowed_splits(self._config))
+        for link in _link_evidence(unwanted, unwanted):
+            for it in concerns.of_split(link):
+                self._concerns[it.dag_id].append(it)
 
     def evidence(self) -> Evidence:
         reading, config = self._reading, self._config
@@ -106,19 +110,18 @@ class _Judge:
         state, ledger, moves = self._states.get(dag_id), self._ledgers.get(dag_id), self._journal.moves.get(dag_id, [])
         content = reading.ledger.content.get(dag_id) if reading.ledger else None
         runs = real_runs({side: (reading.histories or {}).get(side, {}).get(dag_id, History()) for side in SIDES})
-        arrival = self._journal.last_arrival(dag_id)
-        since_the_move = [r for r in runs if r.side == "new" and (not arrival or r.started_at >= arrival.paused_at)]
-        place = self._place(dag_id, since_the_move)
+        ownership = Ownership.of(dag_id, {}, self._journal)  # the pause flags come from `state`, which was read last
+        since_the_move, place = since_arrival(runs, ownership.arrival), self._place(dag_id, runs)
         write_offs = self._config.retirement.written_off if place == "old" else ()
         written_off = next((it.reason for it in write_offs if matches_any(dag_id, it.dags)), None)
 
         found, on_new = self._concerns[dag_id], self._listings["new"].get(dag_id)
-        found += concerns.of_ownership(dag_id, state, moves, loads=bool(on_new and not on_new.has_import_errors))
+        found += concerns.of_ownership(dag_id, state, ownership, loads=bool(on_new and not on_new.has_import_errors))
         found += concerns.of_ledger(ledger, content) if ledger else ()
         found += concerns.of_runs(dag_id, since_the_move) if place in standings.ON_NEW else ()
         if written_off is None:
             found += concerns.of_findings(dag_id, self._findings[dag_id], has_moved=place in standings.ON_NEW)
-            found += self._blind_spots(dag_id)
+            found += self._unchecked_parts(dag_id)
         else:
             place = "written-off"
 
@@ -136,7 +139,7 @@ class _Judge:
             written_off=written_off,
             standing=standings.of_dag(place, found, is_in_doubt=bool(self._general)),
             pauses=[
-                Pause(it.wave, it.by, it.source, it.home, it.was_running, it.paused_at, it.opened_at, it.dark_seconds)
+                Pause(it.wave, it.by, it.source, it.home, it.was_running, it.paused_at, it.unpaused_at, it.dark_seconds)
                 for it in moves
             ],
             ran_once={side: ledger.count("once", side) for side in SIDES} if ledger else None,
@@ -146,17 +149,17 @@ class _Judge:
             timeline=timeline(runs, moves, [line.at for line in faults], reading.at) if reading.histories else None,
         )
 
-    def _place(self, dag_id: str, since_the_move: list[RunSpan]) -> Place:
+    def _place(self, dag_id: str, runs: list[RunSpan]) -> Place:
         state, last = self._states.get(dag_id), self._journal.last_move(dag_id)
-        if state is None or state.owner == "both" or state.state in ("dark", "moving"):
+        if state is None or state.owner == "both" or state.is_dark or state.state == "moving":
             return "unknown"
         if state.owner == "old":
             return "old"
-        if dag_id in self._ledgers and any(run.state == "success" for run in since_the_move):
+        if dag_id in self._ledgers and is_proven(runs, self._journal.last_arrival(dag_id)):
             return "proven"
         return "paused" if state.state == "paused" and last and not last.was_running else "unproven"
 
-    def _blind_spots(self, dag_id: str) -> Iterator[Concern]:
+    def _unchecked_parts(self, dag_id: str) -> Iterator[Concern]:
         for side, survey in sorted(self._reading.surveys.items()):
             if dag_id in survey.unreadable:
                 yield concern("no-schedule", dag_id, f"on the {side} side: {survey.unreadable[dag_id]}")
@@ -185,19 +188,8 @@ class _Judge:
                 {verdict: lines[verdict] for verdict in VERDICTS} if self._reading.ledger else None,
             )
 
-    def _merged_links(self) -> list[LinkEvidence]:
-        reading = self._reading
-        ends = [(it.upstream, it.downstream, it.kind) for survey in reading.surveys.values() for it in survey.links]
-        ends += [(it.upstream, it.downstream, "declared") for it in self._config.links]
-        ends += [(it.upstream, it.downstream, it.kind) for it in (reading.check.links if reading.check else ())]
-        kinds = defaultdict(set)
-        for upstream, downstream, kind in ends:
-            if kind != "pool":  # sharing one gives DAGs no order
-                kinds[upstream, downstream].add(kind)
-        return [
-            LinkEvidence(*pair, sorted(found), {self._states[d].owner for d in pair if d in self._states} == {*SIDES})
-            for pair, found in sorted(kinds.items())
-        ]
+    def _side_of(self, dag_id: str) -> str | None:
+        return state.owner if (state := self._states.get(dag_id)) and state.owner != "both" else None
 
     def _acts(self) -> list[ActEvidence]:
         """A move belongs to the last command that took the lock before it."""
@@ -208,10 +200,18 @@ class _Judge:
         times = [act.at for act in acts]
         outcomes: dict[int, Counter[str]] = defaultdict(Counter)
         for move in (move for moves in self._journal.moves.values() for move in moves):
-            outcome = "unfinished" if move.stage != "done" else "put_back" if move.home == move.source else "moved"
+            outcome = "unfinished" if move.stage is not Stage.DONE else "moved" if move.is_arrival else "put_back"
             outcomes[bisect_right(times, move.paused_at) - 1][outcome] += 1
         return [
             replace(act, moved=counts["moved"], put_back=counts["put_back"], unfinished=counts["unfinished"])
             for number, act in enumerate(acts)
             for counts in [outcomes[number]]
         ]
+
+
+def _link_evidence(links: list[Link], split: list[Link]) -> list[LinkEvidence]:
+    """One for each pair of DAGs, however many links they have."""
+    kinds, split_pairs = defaultdict(set), {(link.upstream, link.downstream) for link in split}
+    for link in links:
+        kinds[link.upstream, link.downstream].add(link.kind)
+    return [LinkEvidence(*pair, sorted(found), pair in split_pairs) for pair, found in sorted(kinds.items())]

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import ValidationError
 
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.moves import Entries
 from mwaa_cutover.model.records import Dag, History, Survey
 from mwaa_cutover.preflight import waivers
 from mwaa_cutover.preflight.cache import checked
-from mwaa_cutover.preflight.check import RAN
 from mwaa_cutover.preflight.findings import Report
 from mwaa_cutover.preflight.review import review
 from mwaa_cutover.preflight.subject import Subject
@@ -23,9 +23,9 @@ from mwaa_cutover.proof.status import Status, status
 from mwaa_cutover.proof.verify import Ledger, read_histories, verify
 from mwaa_cutover.report.evidence import Part
 from mwaa_cutover.report.receipts import Receipt, read_receipts
-from mwaa_cutover.sides.mwaa.environment import Environment
+from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.sides.pair import Pair
-from mwaa_cutover.state.journal import Entries
+from mwaa_cutover.sides.side import Side
 
 
 @dataclass
@@ -48,20 +48,37 @@ class Reading:
     def attempt(self, part: Part) -> Iterator[None]:
         try:
             yield
-        except (CutoverError, BotoCoreError, ClientError, ValidationError) as error:
+        except (*SERVICE_ERRORS, ValidationError) as error:
             # Later lines may quote a statement and its values.
             self.unread[part] = f"{self.unread.get(part, '')} {str(error).partition(chr(10))[0]}".strip()
 
 
-def read(pair: Pair, config_file: Path | None = None) -> Reading:
-    reading = Reading(pair.config, pair.clock.now(), pair.account.caller, pair.journal.entries)
-    # Before our tasks start, so that they hold no worker slot meanwhile.
-    with reading.attempt("check"):
-        _read_check(pair, reading, config_file)
+def read(migration: Migration, config_file: Path | None = None) -> Reading:
+    with migration.reading() as pair:
+        reading = Reading(pair.config, pair.clock.now(), pair.account.caller, pair.journal.entries)
+        # Before our tasks start, so that they hold no worker slot meanwhile.
+        with reading.attempt("check"):
+            _read_check(pair, reading, config_file)
+        _read_sides(pair, reading)
+        # Last, so that the report tells how things stand when it is written.
+        pair.journal.reload()
+        reading.journal = pair.journal.entries
+        if "dags" not in reading.unread:
+            with reading.attempt("dags"):
+                reading.status = status(pair, None)
+    migration.progress.status("Reading the receipts")
+    with reading.attempt("receipts"):
+        reading.receipts, damaged = read_receipts(migration.account.store)
+        if damaged:
+            raise CutoverError(f"Damaged, or from a later release: {some(damaged, 3)}.")
+    reading.at = migration.clock.now()
+    return reading
 
-    def list_dags(environment: Environment) -> None:
+
+def _read_sides(pair: Pair, reading: Reading) -> None:
+    def list_dags(side: Side) -> None:
         with reading.attempt("dags"):
-            reading.listings[environment.side] = environment.airflow.dags()
+            reading.listings[side.which] = side.dags()
 
     pair.progress.status(f"Reading {pair.old.name} and {pair.new.name}")
     pair.on_both(list_dags)
@@ -72,21 +89,6 @@ def read(pair: Pair, config_file: Path | None = None) -> Reading:
         _read_details(pair, reading, [dag.dag_id for dag in reading.ledger.dags])
     else:
         reading.unread.setdefault("ledger", "It needs both sides.")
-    pair.dismiss()
-
-    # Last, so that the report tells how things stand when it is written.
-    pair.journal.reload()
-    reading.journal = pair.journal.entries
-    if "dags" not in reading.unread:
-        with reading.attempt("dags"):
-            reading.status = status(pair, None)
-    pair.progress.status("Reading the receipts")
-    with reading.attempt("receipts"):
-        reading.receipts, damaged = read_receipts(pair.account.store)
-        if damaged:
-            raise CutoverError(f"Damaged, or from a later release: {some(damaged, 3)}.")
-    reading.at = pair.clock.now()
-    return reading
 
 
 def _read_check(pair: Pair, reading: Reading, config_file: Path | None) -> None:
@@ -96,21 +98,17 @@ def _read_check(pair: Pair, reading: Reading, config_file: Path | None) -> None:
         raise CutoverError("The new side's DAG folder is not on this machine. Name it in new.dags_folder.")
     waivers.validate(config.waivers)
     reading.check = review(checked(subject, pair.progress), subject, config, config_file)
-    if gaps := [f"{layer} {state}" for layer, state in reading.check.layers.items() if not _has_run(state)]:
+    # A layer that ran in part is no gap: it has a finding for each file that it left out.
+    if gaps := [f"{layer} {reading.check.layers[layer]}" for layer in reading.check.layers_not_run]:
         raise CutoverError(f"{'; '.join(gaps)}.")
 
 
-def _has_run(layer_state: str) -> bool:
-    """A layer that ran in part has a finding for each file that it left out."""
-    return layer_state == RAN or layer_state.startswith("in part")
-
-
 def _read_details(pair: Pair, reading: Reading, dag_ids: list[str]) -> None:
-    def survey(environment: Environment) -> None:
+    def survey(side: Side) -> None:
         # By REST alone it would take a call for each DAG, and find no links.
-        if environment.agent is environment.task:
-            listed = reading.listings[environment.side]
-            reading.surveys[environment.side] = environment.task.survey([d for d in dag_ids if d in listed])
+        if side.database:
+            listed = reading.listings[side.which]
+            reading.surveys[side.which] = side.survey([d for d in dag_ids if d in listed])
 
     pair.progress.status("Reading run times, schedules and links")
     with reading.attempt("runs"):

@@ -8,13 +8,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+from mwaa_cutover.airflow_api.client import Airflow
 from mwaa_cutover.airflow_api.transports import Call
+from mwaa_cutover.aws.account import Account
 from mwaa_cutover.config import SideName, load_config
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.progress import Progress, some
 from mwaa_cutover.sandbox import control
 from mwaa_cutover.sandbox.folder import SandboxFolder, Switches
-from mwaa_cutover.sides.pair import Pair
 
 PAUSED_BY_OWNER = "shop_holiday_promo"
 _RUNS_TO_SEE = 2
@@ -50,7 +51,7 @@ class ShopDemo:
             self._progress.say(f"The logs are in {self._folder.private}")
 
     def open(self) -> None:
-        old = Pair(self.config, self._progress).old.airflow
+        old = self._airflow("old")
         payments = {"connection_id": "payments", "conn_type": "http", "login": "shop", "password": secrets.token_hex(8)}
         settings: dict[str, dict[str, Any]] = {
             "/connections": payments,
@@ -64,8 +65,11 @@ class ShopDemo:
             old.set_paused(dag_id, False)
         self.wait_for_runs("old")
 
+    def _airflow(self, side: SideName) -> Airflow:
+        return Airflow(Account(self.config), self.config.side(side).name, is_airflow_3=side == "new", transport="auto")
+
     def wait_for_runs(self, side: SideName) -> None:
-        airflow, started = Pair(self.config, self._progress)[side].airflow, time.time()
+        airflow, started = self._airflow(side), time.time()
         since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(started))
         waiting = [
             dag_id

@@ -31,16 +31,17 @@ class Holder(BaseModel):
     seconds: int = LEASE_SECONDS
     renewals: int = 0
     description: str = ""
+    wave: str | None = None  # the one that it is moving
 
 
-def current_holder(store: Store) -> str | None:
-    return store.live_lock().get("description")
+def current_holder(store: Store) -> Holder | None:
+    return Holder.model_validate(lock) if (lock := store.live_lock()) else None
 
 
 class Lease:
-    def __init__(self, store: Store, description: str) -> None:
+    def __init__(self, store: Store, description: str, wave: str | None = None) -> None:
         self.token = secrets.token_hex(16)
-        self._store, self._holder = store, Holder(token=self.token, description=description)
+        self._store, self._holder = store, Holder(token=self.token, description=description, wave=wave)
         self._etag: str | None = None
         self._renewed_at, self.is_taken = 0.0, False
         self._lock = threading.RLock()
@@ -85,7 +86,8 @@ class Lease:
             self.renew()
         except LeaseLostError:
             self.is_taken = False
-            raise RefusedError(f"The lock is held by {current_holder(self._store)}. Nothing was changed.") from None
+            winner = other.description if (other := current_holder(self._store)) else "another command"
+            raise RefusedError(f"The lock is held by {winner}. Nothing was changed.") from None
         if holder.token and holder.token.isalnum():
             _remove_life_sign(holder.token)
 
@@ -100,9 +102,9 @@ class Lease:
 
 
 @contextmanager
-def locked(store: Store, command: str, caller: str, progress: Progress) -> Iterator[Lease]:
+def locked(store: Store, command: str, wave: str | None, caller: str, progress: Progress) -> Iterator[Lease]:
     where = f"{socket.gethostname()}, process {os.getpid()}"
-    lease = Lease(store, f"`{command}` ({caller}, {where}, since {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC)")
+    lease = Lease(store, f"`{command}` ({caller}, {where}, since {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC)", wave)
     finished = threading.Event()
 
     def keep_renewing() -> None:

@@ -1,6 +1,7 @@
 import boto3
 import pytest
 
+from mwaa_cutover.model.moves import Stage
 from mwaa_cutover.state.journal import Journal
 from tests.live.lab import eventually
 
@@ -96,7 +97,7 @@ def test_watch_finds_each_fault_in_one_pass_and_forwards_a_trigger_once(lab):
     # What a command leaves that is killed behind the fence.
     lab.airflow["new"].set_paused("dark", True)
     with Journal(lab.account.store).change() as journal:
-        journal.moves["dark"][-1].stage = "opening"
+        journal.moves["dark"][-1].stage = Stage.RELEASING
     assert "dark: dark" in lab.cli("watch", expect=5).out
 
 

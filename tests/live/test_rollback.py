@@ -81,21 +81,26 @@ def test_a_trigger_sent_to_the_old_side_is_reported_and_not_released_unasked(lab
 
 
 def test_the_old_side_starts_without_the_new_only_with_consent(lab, proxy):
-    lab.deploy('a = simple("blind", "@daily", START)', ["blind"])
-    lab.wave("blind", ["blind"])
-    lab.unpause("blind")
-    lab.cli("run", "blind", "--execute")
+    lab.deploy('a = simple("forced", "@daily", START)', ["forced"])
+    lab.wave("forced", ["forced"])
+    lab.unpause("forced")
+    lab.cli("run", "forced", "--execute")
 
     proxy.rule = lambda exchange: exchange.fail("denied") if lab.config.new.name in exchange.url else None
-    refusal = lab.cli("rollback", "blind", "--execute", "--yes", env=proxy.env, expect=3).out
+    refusal = lab.cli("rollback", "forced", "--execute", "--yes", env=proxy.env, expect=3).out
     assert "unknown since" in refusal
     assert "--ok-to-run-twice" in refusal
-    assert lab.running_on("blind") == ["new"]
+    assert lab.running_on("forced") == ["new"]
 
-    lab.cli("rollback", "blind", "--execute", "--ok-to-run-twice", env=proxy.env, expect=5)
-    assert lab.running_on("blind") == ["old", "new"]
-    lab.cli("rollback", "blind", "--execute")
-    assert lab.running_on("blind") == ["old"]
+    lab.cli("rollback", "forced", "--execute", "--ok-to-run-twice", env=proxy.env, expect=5)
+    assert lab.running_on("forced") == ["old", "new"]
+    # Every command says the same of it, also once someone has paused it on the new side by hand.
+    assert lab.cli("status", "forced", "--json", expect=5).json["dags"][0]["state"] == "unknown"
+    lab.airflow["new"].set_paused("forced", True)
+    for command in (["status"], ["watch"], ["verify", "forced"]):
+        lab.cli(*command, expect=5)
+    lab.cli("rollback", "forced", "--execute")
+    assert lab.running_on("forced") == ["old"]
 
 
 def test_an_update_holds_up_a_cutover_but_neither_a_bake_nor_the_way_back(lab, proxy):

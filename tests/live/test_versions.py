@@ -34,7 +34,7 @@ def test_a_cutover_and_a_rollback_with_varied_history(lab, proxy, versions):
 
     with lab.never_two_owners():
         for command, side in (("run", "new"), ("rollback", "old")):
-            # Long enough in the dark for the target to be owed a tick.
+            # Long enough in the dark for a tick to fall in the pause.
             proxy.once("fingerprints", lambda _: time.sleep(10))
             lab.settings["links"] = [
                 {"upstream": "all_ticking", "downstream": f"all_{n}"} for n in ("rich", "manual", "failing")

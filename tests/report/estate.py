@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from mwaa_cutover.config import Config
+from mwaa_cutover.model.moves import Act, Entries, Move
+from mwaa_cutover.model.ownership import Ownership
 from mwaa_cutover.model.records import Dag, DagFacts, History, Link, Note, Run, Survey, Tick
 from mwaa_cutover.preflight.findings import CheckedDag, Finding, Report, Waived
 from mwaa_cutover.proof.compare import Content
@@ -14,7 +16,6 @@ from mwaa_cutover.proof.status import DagStatus, Status
 from mwaa_cutover.proof.verify import VERDICTS, Ledger
 from mwaa_cutover.report.reading import Reading
 from mwaa_cutover.report.receipts import Receipt
-from mwaa_cutover.state.journal import Act, Entries, Move
 
 NOW = datetime(2027, 2, 20, 9, 30, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -68,8 +69,8 @@ class Estate:
             turn=0,
             paused_at=pause,
             due=Tick(last, last + every, last + every),
-            opening_at=opened,
-            opened_at=opened,
+            decided_at=opened,
+            unpaused_at=opened,
             settled_until=opened,
         )
         if moved:
@@ -77,7 +78,8 @@ class Estate:
             reading.ledger.content[dag_id] = Content(
                 runs, dict.fromkeys(histories, f"{random.Random(dag_id).getrandbits(64):016x}")
             )
-        seen = Observed(histories, [move] if moved else [], owner, state == "running", False, ticks[-1].end + every / 2)
+        running_on = [side for side in histories if state == "running" and owner in (side, "both")]
+        seen = Observed(histories, Ownership(running_on, [move] if moved else []), False, ticks[-1].end + every / 2)
         between = [tick for tick in ticks for after, end in gaps(seen) if after.start < tick.start < end]
         ledger = DagLedger(dag_id, owner, trouble == "dark", ledger_lines(seen, between))
         reading.ledger.dags.append(ledger)

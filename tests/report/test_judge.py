@@ -6,6 +6,7 @@ import pytest
 from pydantic_core import to_json
 
 from mwaa_cutover.bundle.messages import encode
+from mwaa_cutover.model.proven import real_runs
 from mwaa_cutover.model.records import History, Note
 from mwaa_cutover.preflight.findings import Waived
 from mwaa_cutover.preflight.subject import Subject, Tree
@@ -14,7 +15,6 @@ from mwaa_cutover.report.concerns import KINDS, PARTS
 from mwaa_cutover.report.judge import judge
 from mwaa_cutover.report.page import page
 from mwaa_cutover.report.receipts import changes, read_receipts
-from mwaa_cutover.report.timeline import real_runs
 from tests.report.estate import DAY, HOUR, NOW, Estate
 from tests.unit.conftest import client, store  # noqa: F401
 
@@ -36,7 +36,9 @@ def test_a_migration_that_is_done_and_proven_is_green():
 
 def moved_again(estate, **how):
     moves = estate.reading.journal.moves["odd"]
-    moves.append(moves[0].model_copy(update={"source": "new", "paused_at": NOW - HOUR, "opened_at": NOW - HOUR} | how))
+    moves.append(
+        moves[0].model_copy(update={"source": "new", "paused_at": NOW - HOUR, "unpaused_at": NOW - HOUR} | how)
+    )
     return now_is(estate, owner=moves[-1].home)
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mwaa_cutover.cutover.plan.approval import Terms, drift, load_plan
+from mwaa_cutover.cutover.plan.approval import Terms, differences, load_plan
 from mwaa_cutover.errors import UsageError
 
 # As the first release writes it. Every later release must read this.
@@ -49,5 +49,5 @@ def test_a_file_that_is_not_this_waves_plan_is_refused(tmp_path, text, said):
     ],
 )
 def test_drift_is_named(change, moved, said):
-    found = drift(Terms(**TERMS), Terms(**TERMS | change), moved)
-    assert (len(found) == 2 and found[0].endswith(said)) if said else not found
+    found = differences(Terms(**TERMS), Terms(**TERMS | change), moved)
+    assert (len(found) == 1 and found[0].endswith(said)) if said else not found

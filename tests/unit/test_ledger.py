@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mwaa_cutover.model.moves import Move
+from mwaa_cutover.model.ownership import Ownership
 from mwaa_cutover.model.records import Event, History, Run, Tick
 from mwaa_cutover.proof.ledger import Observed, gaps, ledger_lines
-from mwaa_cutover.state.journal import Move
 
 HOURS = 12
 
@@ -27,14 +28,14 @@ def run(hour, **changes):
 
 def move(hour, source="old", **changes):
     """A move that ended before the tick for `hour` was due."""
-    home, times = "new" if source == "old" else "old", {"paused_at": at(hour + 0.4), "opened_at": at(hour + 0.5)}
+    home, times = "new" if source == "old" else "old", {"paused_at": at(hour + 0.4), "unpaused_at": at(hour + 0.5)}
     fields = {"wave": "w", "by": "", "stage": "done", "was_running": True, "turn": 0, "settled_until": at(hour + 0.5)}
     return Move(source=source, home=home, **({"due": tick(hour)} | times | fields | changes))
 
 
 def verdicts(old, new, moves=(), *, catchup=False, now=HOURS + 0.1, owner="new", is_running=True, events=((), ())):
     histories = {"old": History(old, list(events[0])), "new": History(new, list(events[1]))}
-    dag = Observed(histories, moves, owner, is_running, catchup, at(now))
+    dag = Observed(histories, Ownership([owner] if is_running else [], moves), catchup, at(now))
     ticks = [tick(hour) for after, before in gaps(dag) for hour in range(99) if after.start < at(hour) < before]
     return [
         ((line.at - at(0)) / timedelta(hours=1), line.verdict)
@@ -82,7 +83,7 @@ def test_a_copy_that_was_cleared_and_run_again_is_no_double_but_one_that_ran_by_
     assert verdicts([run(0)], [again], now=1.1) == [(0, "doubled")]
 
 
-def test_a_tick_is_pending_until_it_is_overdue_and_not_owed_once_the_owner_pauses():
+def test_a_tick_is_pending_until_it_is_overdue_and_not_due_once_the_owner_pauses():
     assert verdicts([run(0)], [], [move(1)], now=2.1) == [(1, "pending")]
     assert verdicts([run(0)], [], [move(1)], now=2.5) == [(1, "missed")]
     assert verdicts([run(0)], [], [move(1)], now=9, is_running=False) == []

@@ -1,4 +1,4 @@
-"""A model of one group under `decide`: its runs, a pause that lands late, and Airflow's freezing of paused runs."""
+"""A model of one group under `readiness`: its runs, a pause that lands late, and Airflow's freezing of paused runs."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -99,7 +99,7 @@ def test_a_group_is_carried_only_when_still_and_is_never_left_fenced(group, betw
             return
         if step is Step.WAIT and is_fenced:
             assert any(dag.current and not dag.current[1] for dag in group), "it waits for what the pause has frozen"
-        if step in (Step.FENCE, Step.REOPEN):
+        if step in (Step.FENCE, Step.PUT_BACK):
             pass_time(pause_lag)
             set_paused(is_fenced := step is Step.FENCE)
         pass_time(1)

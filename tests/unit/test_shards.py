@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mwaa_cutover.cutover.copying import DAGS_PER_SHARD, RUNS_PER_SHARD, shards
+from mwaa_cutover.model.shards import DAGS_PER_SHARD, RUNS_PER_SHARD, shards
 
 
 @given(st.lists(st.sampled_from([0, 1, 90, 5_000, 30_000]), max_size=500))

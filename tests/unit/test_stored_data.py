@@ -75,7 +75,9 @@ def test_any_json_becomes_storable_and_good_json_is_left_alone(value):
 
 def test_the_first_journal_format_opens_and_a_later_one_is_refused(store):
     store.put("journal.json", JOURNAL_1.encode())
-    assert json.loads(Journal(store).entries.model_dump_json()) == json.loads(JOURNAL_1)
+    assert json.loads(Journal(store).entries.model_dump_json(by_alias=True, exclude_unset=True)) == json.loads(
+        JOURNAL_1
+    )
     store.put("journal.json", b'{"format": 2}')
     with pytest.raises(CutoverError, match="later release"):
         Journal(store)
@@ -99,7 +101,7 @@ def test_a_lease_that_ran_out_is_taken_and_its_holder_is_stopped(store, monkeypa
     with pytest.raises(LeaseLostError):
         first.check()
     first.release()
-    assert lock.current_holder(store) == "second"
+    assert lock.current_holder(store).description == "second"
 
 
 def test_erasing_a_bundle_makes_the_sandbox_copy_nothing_else(store):

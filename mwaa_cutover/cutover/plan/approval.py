@@ -82,12 +82,21 @@ def read_terms(pair: Pair, wave: Wave, leaving: Mapping[str, DagFacts], moved: C
     return Terms(
         wave=wave.name,
         schedules={d: _digest([it.schedule, it.timezone, it.catchup]) for d, it in leaving.items()},
-        code=pair.on_both(lambda environment: environment.agent.code(dag_ids) if leaving else {}),
+        code=pair.on_both(lambda side: side.code(dag_ids) if leaving else {}),
         settings={name: _digest(value) for name, value in settings.items()},
     )
 
 
-def drift(approved: Terms, now: Terms, moved: Collection[str]) -> list[str]:
+def drift(
+    pair: Pair, wave: Wave, agreed: Terms, leaving: Mapping[str, DagFacts], arrived: Collection[str], remedy: str
+) -> list[str]:
+    """What has changed since someone agreed to a plan, and then the remedy. Empty if nothing has."""
+    moved = agreed.schedules.keys() & set(arrived)
+    found = differences(agreed, read_terms(pair, wave, leaving, moved), moved)
+    return found and [*found, remedy]
+
+
+def differences(approved: Terms, now: Terms, moved: Collection[str]) -> list[str]:
     changes = {
         "these DAGs have joined the wave": now.schedules.keys() - approved.schedules.keys(),
         "these DAGs have left the wave": approved.schedules.keys() - now.schedules.keys() - set(moved),
@@ -100,8 +109,7 @@ def drift(approved: Terms, now: Terms, moved: Collection[str]) -> list[str]:
         },
         "these settings have changed": _changed(approved.settings, now.settings),
     }
-    found = [f"Since the plan was made, {what}: {some(sorted(names))}." for what, names in changes.items() if names]
-    return found and [*found, f"Make a new plan with `mwaa-cutover run {now.wave} --out FILE`, and have it approved."]
+    return [f"Since the plan was made, {what}: {some(sorted(names))}." for what, names in changes.items() if names]
 
 
 def _changed(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:

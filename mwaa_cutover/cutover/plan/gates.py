@@ -1,8 +1,7 @@
 """Reasons not to start a move. Each is a pure function of what was observed."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 
-from mwaa_cutover.config import Wave
 from mwaa_cutover.model.records import AUTOMATED, FINISHED, Dag, DagFacts, History, Link, Tick
 from mwaa_cutover.progress import some
 
@@ -51,17 +50,12 @@ def run_problems(source: History, target: History, due: Tick | None, *, release_
     return problems
 
 
-def split_links(
-    wave: Wave, moving: Collection[str], links: Iterable[Link], stays_behind: Callable[[str], bool]
-) -> list[str]:
-    waived = {(link.upstream, link.downstream) for link in wave.allow_split}
-    return [
+def split_problems(split: Iterable[Link], moving: Collection[str]) -> list[str]:
+    problems = (
         f"The {link.kind} link from {link.upstream} to {link.downstream} would be split: {other} would stay behind. "
         "Move both in one wave, or list the link under the wave's `allow_split`."
-        for link in sorted(set(links))
+        for link in split
         for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream))
         if one in moving
-        and other not in moving
-        and stays_behind(other)
-        and (link.upstream, link.downstream) not in waived
-    ]
+    )
+    return list(dict.fromkeys(problems))

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH
 from mwaa_cutover.config import SideName, Wave
-from mwaa_cutover.cutover.plan import gates
+from mwaa_cutover.cutover.plan import gates, windows
 from mwaa_cutover.cutover.plan.approval import ApprovedPlan, drift, read_terms
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.model.links import Group, form_groups
+from mwaa_cutover.model.links import Group, LinkGraph, form_groups, link_graph
+from mwaa_cutover.model.ownership import Listings, Ownership, owner
 from mwaa_cutover.model.records import Activity, DagFacts, Link, Tick
-from mwaa_cutover.model.selection import Listings, matches_any, owner, select, users_dags
+from mwaa_cutover.model.selection import matches_any, select, users_dags
 from mwaa_cutover.preflight.gate import obstacles
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.verify import read_histories
-from mwaa_cutover.sides.pair import Direction, Pair
+from mwaa_cutover.sides.pair import Pair
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,17 @@ class Request:
     approved: ApprovedPlan | None = None
 
     @property
+    def verb(self) -> str:
+        return "run" if self.target == "new" else "rollback"
+
+    @property
     def command(self) -> str:
-        return f"{'run' if self.target == 'new' else 'rollback'} {self.wave.name}"
+        return f"{self.verb} {self.wave.name}"
+
+    @property
+    def is_timed(self) -> bool:
+        """A rollback is for when things have gone wrong, and waits for no window."""
+        return self.target == "new" and not self.ignore_window
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,7 @@ class Plan:
     dags: list[PlannedDag] = field(default_factory=list)
     already_there: list[str] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    code_links: list[Link] = field(default_factory=list)  # of all DAGs: those that Airflow does not know
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -75,71 +86,85 @@ def chosen_dags(pair: Pair, request: Request, dags: Listings) -> list[str]:
 
 
 def make_plan(pair: Pair, request: Request, dags: Listings) -> Plan:
-    direction, journal = pair.toward(request.target), pair.journal.entries
-    source, target = direction.source, direction.target
-    owners = {dag_id: owner(dag_id, dags, journal) for dag_id in chosen_dags(pair, request, dags)}
-    plan = Plan(request.wave.name, source.name, target.name)
-    plan.already_there = [dag_id for dag_id, side in owners.items() if side == target.side]
-    leaving = [dag_id for dag_id, side in owners.items() if side != target.side]
+    journal = pair.journal.entries
+    states = {dag_id: Ownership.of(dag_id, dags, journal) for dag_id in chosen_dags(pair, request, dags)}
+    plan = Plan(request.wave.name, pair.source.name, pair.target.name)
+    plan.already_there = [dag_id for dag_id, state in states.items() if state.owner == request.target]
+    leaving = [dag_id for dag_id, state in states.items() if state.owner != request.target]
     if not leaving:
         return plan
-    problems = {
-        dag_id: [problem]
-        for dag_id in leaving
-        if (problem := _listing_problem(pair, direction, dag_id, dags, is_on_both=owners[dag_id] == "both"))
-    }
+    problems = {d: [problem] for d in leaving if (problem := _listing_problem(pair, d, states[d], dags))}
 
     # Before our tasks start, so that they hold no worker slot meanwhile. Going back is never held up by code.
-    in_code = obstacles(pair.config, leaving if target.side == "new" else [], pair.progress)
-    pair.stand_by(dags, must_be_settled=target.side == "new")
+    in_code = obstacles(pair.config, leaving if request.target == "new" else [], pair.progress)
+    pair.stand_by(dags, must_be_available=request.target == "new")
     pair.progress.status("Checking the gates")
-    surveys = pair.on_both(lambda environment: environment.agent.survey([d for d in leaving if d not in problems]))
-    for side, survey in surveys.items():
+    surveys = pair.on_both(lambda side: side.survey([dag_id for dag_id in leaving if dag_id not in problems]))
+    for which, survey in surveys.items():
         problems |= {
-            d: [f"its schedule cannot be read on {pair[side].name}: {why}"] for d, why in survey.unreadable.items()
+            d: [f"its schedule cannot be read on {pair[which].name}: {why}"] for d, why in survey.unreadable.items()
         }
-    readable = [dag_id for dag_id in leaving if dag_id not in problems]
-    activities, histories = source.agent.look(readable).dags, read_histories(pair, readable)
-    for dag_id in readable:
-        problems[dag_id] = gates.schedule_problems(
-            surveys[source.side].dags[dag_id], surveys[target.side].dags[dag_id], activities[dag_id].due
-        ) + gates.run_problems(
-            histories[source.side][dag_id],
-            histories[target.side][dag_id],
-            activities[dag_id].due,
-            release_strays=request.release_strays,
+    source, target = pair.source.which, pair.target.which
+    activities = pair.source.look([dag_id for dag_id in leaving if dag_id not in problems]).dags
+    histories = read_histories(pair, activities)
+    for dag_id, dag in activities.items():
+        problems[dag_id] = gates.schedule_problems(surveys[source].dags[dag_id], surveys[target].dags[dag_id], dag.due)
+        problems[dag_id] += gates.run_problems(
+            histories[source][dag_id], histories[target][dag_id], dag.due, release_strays=request.release_strays
         )
+    gone = [f"it can no longer be read on {pair.source.name}"]
+    plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems.get(dag_id, gone)]
 
-    declared = [Link(link.upstream, link.downstream, "declared") for link in pair.config.links]
-    links = sorted({*surveys["old"].links, *surveys["new"].links, *declared})
+    graph = link_graph(pair.config, journal, in_code.links, surveys)
+    _add_links(plan, pair, request, graph, set(leaving), dags)
+    plan.problems += in_code.blockers
+    plan.warnings += in_code.unchecked
+    plan.dags = _planned(form_groups(activities, plan.links), activities, surveys[source].dags)
+    if request.approved and not plan.problems:
+        remedy = f"Make a new plan with `mwaa-cutover run {request.wave.name} --out FILE`, and have it approved."
+        plan.problems = drift(pair, request.wave, request.approved.terms, plan.facts(), plan.already_there, remedy)
+    return plan
+
+
+def _add_links(plan: Plan, pair: Pair, request: Request, graph: LinkGraph, leaving: set[str], dags: Listings) -> None:
+    def side_after_the_move(dag_id: str) -> SideName | None:
+        if dag_id in leaving or owner(dag_id, dags, pair.journal.entries) == request.target:
+            return request.target
+        return pair.source.which if dag_id in dags[pair.source.which] else None
+
     known = dags["old"].keys() | dags["new"].keys()
-    plan.links = [link for link in links if {link.upstream, link.downstream} & set(leaving)]
-    plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems[dag_id]]
+    plan.links, plan.code_links = graph.touching(leaving), [link for link in graph.links if link.is_in_code_only]
     plan.problems += [
-        f"`links` names {d}, which is on neither side."
-        for link in declared
-        for d in (link.upstream, link.downstream)
-        if d not in known
+        f"`links` names {dag_id}, which is on neither side."
+        for link in pair.config.links
+        for dag_id in (link.upstream, link.downstream)
+        if dag_id not in known
     ]
-    plan.problems += gates.split_links(
-        request.wave,
-        set(leaving),
-        plan.links,
-        lambda d: d in dags[source.side] and owner(d, dags, journal) != target.side,
-    )
-    plan.warnings = [
+    plan.problems += gates.split_problems(graph.split(side_after_the_move, request.wave.allow_split), leaving)
+    plan.warnings += [
         f'{one} has a {link.kind} on "{other}", which is no known DAG. If it means one, declare that under `links`.'
         for link in plan.links
         for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream))
         if other not in known and link.kind in ("sensor", "trigger")
     ]
-    plan.problems += in_code.blockers
-    plan.warnings += in_code.unchecked
-    plan.dags = _planned(form_groups(readable, plan.links), activities, surveys[source.side].dags)
-    if request.approved and not plan.problems:
-        moved = request.approved.terms.schedules.keys() & set(plan.already_there)
-        plan.problems = drift(request.approved.terms, read_terms(pair, request.wave, plan.facts(), moved), moved)
-    return plan
+
+
+def timing_problems(pair: Pair, request: Request, dag_count: int) -> list[str]:
+    if not request.is_timed:
+        return []
+    return windows.timing_problems(pair.config, request.wave, _maintenance(pair), dag_count, pair.clock.now())
+
+
+def deadline(pair: Pair, request: Request, dag_count: int) -> datetime:
+    """The last moment at which a group may be fenced."""
+    if not request.is_timed:
+        return pair.clock.now() + windows.LONGEST_MOVE
+    closes = windows.closing_time(pair.config, request.wave, _maintenance(pair), pair.clock.now())
+    return closes - windows.time_to_go_back(dag_count)
+
+
+def _maintenance(pair: Pair) -> dict[str, str | None]:
+    return {side.name: side.facts.maintenance_start for side in (pair.old, pair.new)}
 
 
 def for_approval(pair: Pair, wave: Wave, plan: Plan) -> ApprovedPlan:
@@ -152,21 +177,16 @@ def for_approval(pair: Pair, wave: Wave, plan: Plan) -> ApprovedPlan:
     )
 
 
-def _listing_problem(pair: Pair, direction: Direction, dag_id: str, dags: Listings, *, is_on_both: bool) -> str | None:
-    if is_on_both:
+def _listing_problem(pair: Pair, dag_id: str, state: Ownership, dags: Listings) -> str | None:
+    if state.owner == "both":
         return "it is unpaused on both sides. Pause it on one, then see what `mwaa-cutover verify` says"
-    if (move := pair.journal.entries.last_move(dag_id)) and move.stage != "done":
-        return f"its last move did not finish. `{move.finishing_command}` finishes it"
-    if problem := gates.presence_problem(dags[direction.target.side].get(dag_id), direction.target.name):
+    if state.unfinished:
+        return f"its last move did not finish. `{state.unfinished.finishing_command}` finishes it"
+    if problem := gates.presence_problem(dags[pair.target.which].get(dag_id), pair.target.name):
         return problem
-    if dag_id not in dags[direction.source.side]:
-        return gates.presence_problem(None, direction.source.name)
-    if len(f"/dags/{dag_id}") > MAX_INVOKE_PATH:
-        try:
-            pair.on_both(lambda environment: environment.airflow.is_paused(dag_id, retry_seconds=5))
-        except Exception as error:
-            return f"its id is too long for InvokeRestApi, so it needs the web login, and that failed: {error}"
-    return None
+    if dag_id not in dags[pair.source.which]:
+        return gates.presence_problem(None, pair.source.name)
+    return pair.old.why_cannot_pause(dag_id) or pair.new.why_cannot_pause(dag_id)
 
 
 def _planned(

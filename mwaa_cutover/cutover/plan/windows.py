@@ -1,12 +1,13 @@
 """Whether now is a time at which a wave may be moved."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from mwaa_cutover.config import Config, Wave
 from mwaa_cutover.progress import spoken
 
+LONGEST_MOVE = timedelta(days=7)
 MAINTENANCE_LASTS = timedelta(hours=2)
 _DAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 
@@ -16,10 +17,10 @@ def time_to_go_back(dag_count: int) -> timedelta:
 
 
 def closing_time(config: Config, wave: Wave, maintenance: Mapping[str, str | None], now: datetime) -> datetime:
-    """When the window closes, or MWAA's next maintenance or a blackout starts."""
+    """When the window closes, or MWAA's maintenance or a blackout starts. During either, that is in the past."""
     ends = [_maintenance_around(start, now) for start in maintenance.values() if start]
-    ends += [start for first, _ in config.blackout if (start := datetime.combine(first, time(), _zone(wave))) > now]
-    return min([*ends, wave.window.closes if wave.window else now + timedelta(days=7)])
+    ends += [begins for begins, _, _ in _blackouts_not_over(config, wave, now)]
+    return min([*ends, wave.window.closes if wave.window else now + LONGEST_MOVE])
 
 
 def timing_problems(
@@ -41,16 +42,22 @@ def timing_problems(
         problems.append(
             f"The window closes on {shown(window.closes)}, which leaves less than {spoken(needed)} to go back."
         )
-    today = now.astimezone(zone).date()
-    problems += [
-        f"{today} is in the blackout from {first} to {last}."
-        for first, last in config.blackout
-        if first <= today <= last
-    ]
+    for begins, first, last in _blackouts_not_over(config, wave, now):
+        if begins <= now:
+            problems.append(f"{now.astimezone(zone).date()} is in the blackout from {first} to {last}.")
+        elif begins <= now + needed:
+            problems.append(f"The blackout from {first} to {last} leaves less than {spoken(needed)} to go back.")
     for name, start in maintenance.items():
         if start and (begins := _maintenance_around(start, now)) <= now + needed:
             problems.append(f"MWAA may restart {name} from {shown(begins)} to {shown(begins + MAINTENANCE_LASTS)}.")
     return problems
+
+
+def _blackouts_not_over(config: Config, wave: Wave, now: datetime) -> list[tuple[datetime, date, date]]:
+    """Each with the moment at which it begins, and its first and last day."""
+    zone = _zone(wave)
+    today = now.astimezone(zone).date()
+    return [(datetime.combine(first, time(), zone), first, last) for first, last in config.blackout if last >= today]
 
 
 def _zone(wave: Wave) -> tzinfo:

@@ -35,7 +35,8 @@ def survey(db: Database, schedules: Mapping[str, Schedule], unreadable: dict[str
         )
         for dag_id, it in schedules.items()
     }
-    return Survey(facts, unreadable, sorted(_links(db)))
+    pool_slots = dict(db.rows("SELECT pool, coalesce(slots, 0) FROM slot_pool WHERE pool IS NOT NULL"))
+    return Survey(facts, unreadable, sorted(_links(db)), pool_slots)
 
 
 def _links(db: Database) -> set[Link]:

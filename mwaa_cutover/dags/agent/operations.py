@@ -158,7 +158,8 @@ class Operations:
                 if is_paused or added:
                     settle.set_next_run(db, dag_id, schedules[dag_id])
                 settle.queue_unseen_events(db, dag_id, datetime.fromisoformat(pause["paused_at"]))
-                settled[dag_id] = Settled(until, added, settle.count_open_late_runs(db, dag_id), coming)
+                # One late run ends before a second tick can pass, unless the DAG overruns in any case.
+                settled[dag_id] = Settled(until, added, coming, settle.count_open_late_runs(db, dag_id) > 1)
             self._check_lease(lease)
         return settled
 

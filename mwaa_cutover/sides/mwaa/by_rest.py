@@ -1,4 +1,4 @@
-"""The new side in api-only mode: the same questions as to our task there, answered through REST alone.
+"""The new side in api-only mode, read and written through its REST API alone.
 
 It has no timetables of its own, so it asks the old side's, which the gates have shown to be the same.
 """
@@ -12,7 +12,6 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 
-from mwaa_cutover.airflow_api.client import Airflow
 from mwaa_cutover.airflow_api.placeholders import Placeholders
 from mwaa_cutover.airflow_api.records import DagRecord, Records, RunRecord
 from mwaa_cutover.airflow_api.settings import RestSettings
@@ -21,9 +20,12 @@ from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
 from mwaa_cutover.bundle.messages import Exported, Imported
+from mwaa_cutover.config import Config
+from mwaa_cutover.model.moves import SETTLE_PERIOD, Move
 from mwaa_cutover.model.records import (
     FINISHED,
     Activity,
+    Dag,
     DagFacts,
     Ending,
     Event,
@@ -36,29 +38,38 @@ from mwaa_cutover.model.records import (
     Tick,
     other_next_run,
 )
-from mwaa_cutover.sides.mwaa.by_task import Checkpoints, TaskAgent
+from mwaa_cutover.sides.mwaa.by_task import TaskSide
+from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.rest_export import write_runs
-from mwaa_cutover.state.journal import Move
+from mwaa_cutover.sides.side import Checkpoints, Delivery, Session
 from mwaa_cutover.waiting import in_parallel, pause
 
 PARSE_SECONDS = 45
-_LOOK_AHEAD = timedelta(minutes=2)
 _RESUMED_WITHIN = timedelta(days=1)
 _OPEN = ["queued", "running"]
 
 
-class RestAgent:
-    def __init__(self, airflow: Airflow, account: Account, old: TaskAgent, old_airflow: Airflow) -> None:
-        self._airflow, self._account, self._old = airflow, account, old
-        self._records, self._placeholders = Records(airflow), Placeholders(airflow)
-        self._old_records = Records(old_airflow)
+class RestSide(Environment):
+    def __init__(self, account: Account, config: Config, session: Session, old: TaskSide) -> None:
+        super().__init__(account, config, "new", session)
+        self._old, self._old_records = old, Records(old.api)
+        self._records, self._placeholders = Records(self.api), Placeholders(self.api)
         self._consumers = cache(self._records.consumers)
 
-    def stand_by(self) -> None:
-        pass
+    @property
+    def database(self) -> None:
+        return None
 
-    def dismiss(self) -> None:
-        pass
+    def problems(self, dags: Mapping[str, Dag], *, must_be_available: bool = False) -> list[str]:
+        # Only DAGs that are to run here need the scheduler.
+        parts = [part for part in self.unhealthy_parts() if self._is_target or part != "scheduler"]
+        return self._problems((f"its {part} is not healthy" for part in parts), must_be_available=must_be_available)
+
+    def stand_by(self) -> None:
+        """Nothing of ours runs there."""
+
+    def close(self) -> None:
+        """Nothing of ours runs there."""
 
     def survey(self, dag_ids: Collection[str]) -> Survey:
         runs = Counter(run.dag_id for run in self._records.runs(dag_ids))
@@ -137,43 +148,41 @@ class RestAgent:
     def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
         return self._old.ticks(gaps)
 
-    def fingerprints(self, checkpoints: Checkpoints) -> dict[str, str]:
-        return _fingerprints(checkpoints, self._records.runs(checkpoints))
+    def fingerprints(self, since: Checkpoints) -> dict[str, str]:
+        return _fingerprints(since, self._records.runs(since))
 
-    def export(self, checkpoints: Checkpoints, *, with_settings: bool, is_fenced: bool) -> Exported:
+    def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
         """A checkpoint is a time here: runs that had ended well before it have been carried."""
-        checkpoint, runs = int(self._account.clock.now().timestamp()), self._records.runs(checkpoints)
+        checkpoint, runs = int(self._account.clock.now().timestamp()), self._records.runs(since)
         bundle, notes = BundleWriter(self._account.store, self._keyring), []
         # A run that full mode handed over between tasks is a copy here, and the old side must not go on with its half.
         halves = {
             (run["dag_id"], datetime.fromisoformat(run["logical_date"]))
-            for run in self._old_records.listed_runs(checkpoints, states=_OPEN)
+            for run in self._old_records.listed_runs(since, states=_OPEN)
         }
         fresh = [
             run
             for run in runs
             if run.state in FINISHED and not run.is_placeholder
             if (run.dag_id, run.moment) in halves
-            or (not run.is_copy and (run.end_date or run.moment).timestamp() > (checkpoints[run.dag_id] or 0) - 60)
+            or (not run.is_copy and (run.end_date or run.moment).timestamp() > (since[run.dag_id] or 0) - 60)
         ]
         write_runs(bundle, self._records, fresh)
         if fresh:
-            notes.append(Note(f"XComs of runs on {self._airflow.name}", "not carried in api-only mode"))
+            notes.append(Note(f"XComs of runs on {self.api.name}", "not carried in api-only mode"))
         if with_settings:
-            settings = RestSettings(self._airflow)
+            settings = RestSettings(self.api)
             items = settings.read()
             visible = {item: values for item, values in items.items() if not settings.is_masked(values)}
             notes += [Note(item, "not carried back: the API hides its secret") for item in items if item not in visible]
             bundle.write_json("settings", visible)
-        bundle.finish(source="new", dag_ids=list(checkpoints), has_all_settings=False)
-        return Exported(bundle.id, checkpoint, _fingerprints(checkpoints, runs), notes)
+        bundle.finish(source="new", dag_ids=list(since), has_all_settings=False)
+        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), notes)
 
-    def load(
-        self, bundle: str, *, pair: str, arrival_count: str, lease: str, handing_over: Mapping[str, Tick | None]
-    ) -> Imported:
-        reader = BundleReader(self._account.store, self._keyring, bundle)
-        base = MergeBase(self._account.store, self._keyring, pair)
-        settings = SettingsLoad(RestSettings(self._airflow), base, "new", arrival_count)
+    def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported:
+        reader, handing_over = BundleReader(self._account.store, self._keyring, delivery.bundle), delivery.handing_over
+        base = MergeBase(self._account.store, self._keyring, delivery.pair)
+        settings = SettingsLoad(RestSettings(self.api), base, "new", delivery.arrival_count)
         if reader.rows("settings"):
             settings.load(json.load(reader.stream("settings")), is_whole=True)
             base.confirm_offers()
@@ -183,10 +192,10 @@ class RestAgent:
         checkpoint = int(self._account.clock.now().timestamp())
         return Imported(checkpoint, dict(settings.rows), settings.notes, settings.conflicts, [], unconfirmed)
 
-    def erase(self, bundle: str) -> None:
-        self._old.erase(bundle)
+    def erase(self, bundle: str, *, is_bulk: bool) -> None:
+        self._old.erase(bundle, is_bulk=is_bulk)
 
-    def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime | None], lease: str) -> dict[str, Settled]:
+    def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime]) -> dict[str, Settled]:
         return {
             dag.dag_id: self._settle(dag, moves[dag.dag_id].due, until.get(dag.dag_id)) for dag in self._dags(moves)
         }
@@ -194,17 +203,17 @@ class RestAgent:
     def _settle(self, dag: DagRecord, due: Tick | None, until: datetime | None) -> Settled:
         end = until or self._account.clock.now()
         if dag.catchup or not due or due.run_after > end:
-            return Settled(end, 0, 0, None)
+            return Settled(end, 0, None, may_skip_coming=False)
         runs = self._records.runs([dag.dag_id], logical_date_gte=due.start.isoformat())
-        # After the reading, so that whatever Airflow skipped to make one of these runs is owed by now.
+        # After the reading, so that whatever Airflow skipped to make one of these runs is due by now.
         end = until or self._account.clock.now()
-        ticks = self._ticks_from(dag.dag_id, due, end + _LOOK_AHEAD)
+        ticks = self._ticks_from(dag.dag_id, due, end + SETTLE_PERIOD)
         skipped = [tick for tick in ticks if tick.run_after <= end][:-1]
         added = sum(self._placeholders.post_late_run(dag.dag_id, tick) for tick in skipped)
         # Airflow runs the last tick itself, unless the next one falls due before it gets to that.
         has_caught_up = {run.moment for run in runs if run.kind == "scheduled"} - {tick.start for tick in skipped}
         coming = next((tick for tick in ticks if tick.run_after > end), None)
-        return Settled(end, added, 0, coming, awaits_airflow=not has_caught_up)
+        return Settled(end, added, coming, may_skip_coming=not has_caught_up)
 
     def _take_over(self, dag_id: str, ending: Ending, due: Tick | None) -> str | None:
         dag = self._records.dag(dag_id)
@@ -242,7 +251,7 @@ class RestAgent:
 
     @cached_property
     def _keyring(self) -> Keyring:
-        return Keyring(self._account.kms, self._old.stand_by().key_arn)
+        return Keyring(self._account.kms, self._old.transfer_key)
 
 
 def _zone(dag: DagRecord) -> str:

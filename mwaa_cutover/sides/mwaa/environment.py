@@ -1,51 +1,64 @@
-"""One of the two environments, and whether a command can work with it."""
+"""What every MWAA side does in the same way, through MWAA's API and Airflow's."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Iterable
 from functools import cached_property
 
-from mwaa_cutover.airflow_api.client import Airflow, retrying
+from mwaa_cutover.airflow_api.client import RETRY_SECONDS, Airflow, retrying
+from mwaa_cutover.airflow_api.transports import MAX_INVOKE_PATH
 from mwaa_cutover.aws.account import Account, EnvironmentFacts
-from mwaa_cutover.bundle.messages import IMPORT_DAG
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.model.records import Dag
-from mwaa_cutover.sides.mwaa.by_rest import RestAgent
-from mwaa_cutover.sides.mwaa.by_task import TaskAgent, kit_problem
+from mwaa_cutover.sides.side import Session
 
 # DAGs go on running in these states. An update may take 12 hours, and a bad one is a reason to go back.
 _SERVING = ("AVAILABLE", "UPDATING", "UPDATE_FAILED", "MAINTENANCE")
 
 
 class Environment:
-    def __init__(self, account: Account, config: Config, old: "Environment | None" = None) -> None:
-        side: SideName = "new" if old else "old"
-        self.side, self.name, self._account = side, config.side(side).name, account
-        self.airflow = Airflow(account, self.name, is_airflow_3=side == "new", transport=config.transport)
-        self.task = TaskAgent(self.airflow, account.store, None if old else config.history_days)
-        is_api_only = old and config.mode == "api-only"
-        self.agent = RestAgent(self.airflow, account, old.task, old.airflow) if old and is_api_only else self.task
+    def __init__(self, account: Account, config: Config, which: SideName, session: Session) -> None:
+        self.which, self.name = which, config.side(which).name
+        self._account, self._session, self._is_target = account, session, session.target == which
+        self.api = Airflow(
+            account,
+            self.name,
+            is_airflow_3=which == "new",
+            transport=config.transport,
+            before_write=session.lease.check if session.lease else None,
+        )
 
     @cached_property
     def facts(self) -> EnvironmentFacts:
         return retrying()(self._account.environment, self.name)
 
-    def take_its_time(self, answered_at: datetime) -> None:
-        """By REST alone, an answer bears our own time of asking, which would set the clock back a little each time."""
-        if self.agent is self.task:
-            self._account.clock.set(answered_at)
+    def unhealthy_parts(self, retry_seconds: float = RETRY_SECONDS) -> list[str]:
+        return self.api.unhealthy_parts(retry_seconds)
 
-    def problems(self, dags: Mapping[str, Dag], *, must_be_settled: bool = False) -> list[str]:
-        """Why our DAGs could not be relied on here."""
-        is_needed = self.agent is self.task or self.task.dag_id == IMPORT_DAG
-        found = [
-            f"its {part} is not healthy" for part in self.airflow.unhealthy_parts() if is_needed or part != "scheduler"
-        ]
-        if found and self.side == "new" and self.task.dag_id != IMPORT_DAG:
-            found[-1] += ". With `mode: api-only` in the config, a rollback needs only its web server"
-        if self.facts.status not in (_SERVING[:1] if must_be_settled else _SERVING):
+    def why_cannot_pause(self, dag_id: str) -> str | None:
+        if len(f"/dags/{dag_id}") > MAX_INVOKE_PATH:
+            try:
+                self.api.is_paused(dag_id, retry_seconds=5)
+            except SERVICE_ERRORS as error:
+                return f"its id is too long for InvokeRestApi, so it needs the web login, and that failed: {error}"
+        return None
+
+    def wait_for_rate_limit(self) -> None:
+        self.api.wait_for_full_allowance()
+
+    def dags(self, retry_seconds: float = RETRY_SECONDS) -> dict[str, Dag]:
+        return self.api.dags(retry_seconds)
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        self.api.set_paused(dag_id, paused)
+
+    def may_yet_become(self, dag_id: str, *, paused: bool) -> bool:
+        return dag_id in (self.api.pauses_in_doubt if paused else self.api.unpauses_in_doubt)
+
+    def _problems(self, own: Iterable[str], *, must_be_available: bool) -> list[str]:
+        """`own` are those that only one way of reaching the environment has."""
+        found = list(own)
+        if self.facts.status not in (_SERVING[:1] if must_be_available else _SERVING):
             found.append(f"it is {self.facts.status}, not AVAILABLE")
-        if self.facts.airflow_version.startswith("2.") == self.airflow.is_airflow_3:
-            found.append(f"it runs Airflow {self.facts.airflow_version}, so it cannot be the {self.side} side")
-        if self.agent is self.task and (problem := kit_problem(dags)):
-            found.append(f"{problem.fault}. {problem.remedy.removesuffix('.')}")
+        if self.facts.airflow_version.startswith("2.") == self.api.is_airflow_3:
+            found.append(f"it runs Airflow {self.facts.airflow_version}, so it cannot be the {self.which} side")
         return [f"{self.name}: {problem}." for problem in found]

@@ -1,0 +1,148 @@
+"""What a command may ask of one side, whatever kind of side it is."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from mwaa_cutover.airflow_api.client import RETRY_SECONDS, Airflow
+from mwaa_cutover.aws.account import EnvironmentFacts
+from mwaa_cutover.bundle.messages import Exported, Imported
+from mwaa_cutover.config import SideName
+from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.moves import Move
+from mwaa_cutover.model.records import Caller, Dag, History, Look, PastRun, RunSum, Settled, Survey, Tick
+from mwaa_cutover.state.lock import Lease
+
+# By DAG, how far its history has been copied from a side. None means not at all. Only that side can read the number.
+Checkpoints = Mapping[str, int | None]
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the sides are opened for. It does not change while they are open."""
+
+    target: SideName | None = None  # the side that DAGs or their history go to
+    lease: Lease | None = None  # without one, nothing may be changed
+
+    @property
+    def held_lease(self) -> Lease:
+        assert self.lease, "only a command that holds the lock may change things"
+        return self.lease
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What the target needs to know to load one bundle."""
+
+    bundle: str
+    pair: str  # names the merge base of the settings
+    arrival_count: str
+    # For each fenced DAG, the run that the source would have made next. Empty for a copy ahead of the fence.
+    handing_over: Mapping[str, Tick | None]
+
+
+class Side(Protocol):
+    """One side, opened for one session."""
+
+    @property
+    def which(self) -> SideName: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def facts(self) -> EnvironmentFacts: ...
+
+    # Capabilities. A side that lacks one gives None.
+
+    @property
+    def database(self) -> "Database | None": ...
+
+    @property
+    def api(self) -> Airflow | None: ...
+
+    # Getting ready.
+
+    def unhealthy_parts(self, retry_seconds: float = RETRY_SECONDS) -> list[str]: ...
+
+    def problems(self, dags: Mapping[str, Dag], *, must_be_available: bool = False) -> list[str]:
+        """Why this session could not rely on the side. `dags` is its listing."""
+
+    def why_cannot_pause(self, dag_id: str) -> str | None: ...
+
+    def stand_by(self) -> None:
+        """Wait until questions will be answered without delay."""
+
+    def wait_for_rate_limit(self) -> None:
+        """Wait until a batch of DAGs could be paused or unpaused at once."""
+
+    def close(self) -> None: ...
+
+    # Reading.
+
+    def dags(self, retry_seconds: float = RETRY_SECONDS) -> dict[str, Dag]:
+        """The DAGs whose files are present, with their pause flags."""
+
+    def survey(self, dag_ids: Collection[str]) -> Survey:
+        """These DAGs' schedules, and all the links and pools that the side knows."""
+
+    def look(self, dag_ids: Collection[str]) -> Look:
+        """What these DAGs are doing now. It leaves out any that cannot be read."""
+
+    def first_own_runs(self, dag_ids: Collection[str]) -> dict[str, datetime]:
+        """The logical date of each DAG's earliest run that is no copy."""
+
+    def history(self, since: Mapping[str, datetime | None], *, with_events: bool = False) -> dict[str, History]: ...
+
+    def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
+        """For each DAG, the ticks that come after a given one and start before a given moment."""
+
+    def code(self, dag_ids: Collection[str]) -> dict[str, str]:
+        """A digest of each file that these DAGs may depend on."""
+
+    # Copying. With `is_bulk` a call is one of many long ones, and its answer is not urgent.
+
+    def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
+        """Put what has changed into a bundle. Open runs go only if the DAGs are fenced."""
+
+    def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported: ...
+
+    def erase(self, bundle: str, *, is_bulk: bool) -> None: ...
+
+    def fingerprints(self, since: Checkpoints) -> dict[str, str]:
+        """By DAG, a digest that differs from that of the fenced export if anything has changed since."""
+
+    # Pausing and unpausing.
+
+    def set_paused(self, dag_id: str, paused: bool) -> None: ...
+
+    def may_yet_become(self, dag_id: str, *, paused: bool) -> bool:
+        """Whether such a call of ours got no answer. It may still take effect, even after the opposite call."""
+
+    def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime]) -> dict[str, Settled]:
+        """Make runs for the ticks, and queue the events, that fell in each pause: up to `until`, or else to now."""
+
+
+class Database(Protocol):
+    """The capability of a side whose metadata database we can reach, and which can therefore store history."""
+
+    def checksums(self, since: Checkpoints, with_tries: bool) -> dict[str, list[RunSum]]: ...
+
+    def latest_runs(self, since: datetime, limit: int) -> dict[str, list[PastRun]]: ...
+
+    def callers(self, since: datetime) -> list[Caller]: ...
+
+    def record_forwarded(self, dag_id: str, run_id: str) -> None: ...
+
+
+def database_of(side: Side) -> Database:
+    if side.database is None:
+        raise CutoverError(f"This needs the metadata database of {side.name}, which cannot be reached.")
+    return side.database
+
+
+def api_of(side: Side) -> Airflow:
+    if side.api is None:
+        raise CutoverError(f"This needs Airflow's REST API, which {side.name} does not have.")
+    return side.api

@@ -30,10 +30,10 @@ chromium:
 	fi
 
 test-long: setup
-	$(BIN)/pytest -m long -k 'not test_every_kill' --ignore=tests/live/test_versions.py --ignore=tests/preflight
+	$(BIN)/pytest -m long -k 'not test_every_kill' --ignore=tests/simulation --ignore=tests/live/test_versions.py --ignore=tests/preflight
 
 chaos: .venv/.python
-	$(BIN)/pytest -m long -s tests/live/test_chaos.py
+	$(BIN)/pytest -m long -s tests/simulation tests/live/test_chaos.py
 
 matrix: .venv/.python
 	$(BIN)/pytest -m long tests/live/test_versions.py tests/preflight

@@ -52,11 +52,11 @@ def common(body: Callable[..., int]) -> Callable[..., None]:
             except (click.ClickException, click.Abort):
                 raise
             except (Exception, KeyboardInterrupt) as error:
-                debug_log.log.error("Ended by %s", debug_log.stack_of(error))
                 message, exit_code = _explain(error) or ("The command failed.", Exit.FAILED)
                 if bug := _bug_behind(error):
                     message = f"{debug_log.stack_of(bug)}\nThat is a bug in mwaa-cutover. {message}"
                     message += f" The debug log is {log_path}." if log_path else ""
+                debug_log.log.error("Ended by %s", debug_log.stack_of(bug or error))
                 terminal.fail(message, exit_code)
             finally:
                 terminal.clear_status()

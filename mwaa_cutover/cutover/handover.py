@@ -6,7 +6,7 @@ from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.cutover.batch import BatchMover, TargetUnwellError
 from mwaa_cutover.cutover.copying import Copier
 from mwaa_cutover.cutover.recover import recover
-from mwaa_cutover.cutover.release import settle, settle_to_the_end
+from mwaa_cutover.cutover.release import settle
 from mwaa_cutover.cutover.scheduler import ATTEMPTS, Phase, Scheduler
 from mwaa_cutover.errors import LeaseLostError
 from mwaa_cutover.model.links import dags_of
@@ -43,7 +43,6 @@ def hand_over(pair: Pair, wave: str, scheduler: Scheduler, copier: Copier) -> No
             if errors_in_a_row == ATTEMPTS:
                 raise
             _get_ready_to_retry(pair, wave, scheduler, error)
-    settle_to_the_end(pair, wave)
 
 
 def _wait(pair: Pair, scheduler: Scheduler) -> None:
@@ -55,7 +54,7 @@ def _wait(pair: Pair, scheduler: Scheduler) -> None:
 
 
 def _get_ready_to_retry(pair: Pair, wave: str, scheduler: Scheduler, error: Exception) -> None:
-    log.warning("Recovering from: %s", error)
+    log.info("Recovering from: %s", error)
     pair.progress.say(str(error))
     fenced = scheduler.groups(Phase.FENCED)
     scheduler.record_failure(fenced, str(error).rstrip("."))

@@ -9,6 +9,8 @@ from mwaa_cutover.progress import some
 from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.sides.side import Side
 
+_LATE_PAUSE_SECONDS = 10
+
 
 def recover(pair: Pair, wave: str) -> None:
     """Put back what is fenced, and finish what is being released. A side that fails does not hold up the other."""
@@ -29,6 +31,22 @@ def recover(pair: Pair, wave: str) -> None:
             failures.append(error)
     if failures:
         raise failures[0]
+
+
+def undo_late_pauses(pair: Pair, wave: str) -> None:
+    """A pause of ours that timed out may arrive after its DAG was put back. Give it a moment, and unpause again."""
+    journal = pair.journal.entries
+    exposed = [
+        move
+        for dag_id, move in journal.last_moves(journal.moves).items()
+        if move.was_running and move.home == pair.source.which and pair.source.may_yet_become(dag_id, paused=True)
+    ]
+    if exposed:
+        pair.clock.sleep(_LATE_PAUSE_SECONDS)
+        with pair.journal.change():
+            for move in exposed:
+                move.stage, move.decided_at = Stage.RELEASING, pair.clock.now()
+        recover(pair, wave)
 
 
 def _follow_people(pair: Pair, side: Side, unfinished: Mapping[str, Move]) -> None:

@@ -13,7 +13,7 @@ from mwaa_cutover.cutover.outcome import Outcome
 from mwaa_cutover.cutover.plan.approval import Terms, drift, read_terms
 from mwaa_cutover.cutover.plan.planner import Plan, Request, deadline, make_plan, timing_problems
 from mwaa_cutover.cutover.readiness import Patience
-from mwaa_cutover.cutover.recover import recover
+from mwaa_cutover.cutover.recover import recover, undo_late_pauses
 from mwaa_cutover.cutover.release import settle_to_the_end
 from mwaa_cutover.cutover.scheduler import Scheduler
 from mwaa_cutover.errors import DarkError, LeaseLostError, RefusedError
@@ -151,15 +151,18 @@ class _WaveMove:
         patience = Patience.of(self._request.wave, pair.clock.now(), deadline(pair, self._request, len(plan.dags)))
         self._scheduler = Scheduler(plan.groups(), patience)
         hand_over(pair, self._wave, self._scheduler, copier)
+        undo_late_pauses(pair, self._wave)
+        settle_to_the_end(pair, self._wave)
 
     def _put_things_right(self, cause: str) -> None:
-        log.warning("Stopping: %s", cause)
+        log.info("Stopping: %s", cause)
         if dark_dags(self._pair.journal.entries, self._wave):
             self._pair.progress.say(f"{cause} Putting unfinished groups back.")
         for attempt in range(_RECOVERY_ATTEMPTS):
             try:
                 self._pair.clock.sleep(attempt * 2)
                 recover(self._pair, self._wave)
+                undo_late_pauses(self._pair, self._wave)
                 return
             except (LeaseLostError, KeyboardInterrupt):
                 return

@@ -5,6 +5,7 @@ import secrets
 from pathlib import Path
 from subprocess import run
 
+from mwaa_cutover import programs
 from tests.live.lab import eventually, iso
 
 SHOP = """
@@ -66,6 +67,7 @@ def test_a_wave_moves_while_it_runs_and_each_interval_runs_once(lab):
     with lab.never_two_owners():
         synced = lab.cli("sync", "shop", "--execute", "--json")
         moved = lab.cli("run", "shop", "--execute", "--json")
+    mover = lab.last_command.process.pid
     assert synced.json["copied"]["rows"]["dag_run"] >= 5
     assert moved.json["moved"].keys() == groups.keys()
     lab.await_more([*timed, "shop_consumer"], "new", more=2)
@@ -99,7 +101,9 @@ def test_a_wave_moves_while_it_runs_and_each_interval_runs_once(lab):
     again = run([script, "shop", "-c", lab.root / "cutover.yaml"], capture_output=True, text=True, check=True)
     assert "nothing to move" in again.stdout
 
-    logs = [path.read_bytes() for path in lab.folder.private.rglob("*.log")]
+    debug_log = max((programs.cache_folder() / "logs").glob(f"*-run-{mover}.log"))
+    assert "PATCH /dags/shop_consumer" in debug_log.read_text()
+    logs = [path.read_bytes() for path in (debug_log, *lab.folder.private.rglob("*.log"))]
     everything = [body for _, body in lab.stored_objects()] + logs + [repr((synced, moved)).encode()]
     assert not any(password.encode() in content for content in everything)
     eventually(lambda: lab.bundle_parts() <= earlier_parts, 10, "the bundles to be erased")

@@ -6,6 +6,7 @@ import pytest
 from pydantic_core import to_json
 
 from mwaa_cutover.bundle.messages import encode
+from mwaa_cutover.model.moves import Stage
 from mwaa_cutover.model.proven import real_runs
 from mwaa_cutover.model.records import History, Note
 from mwaa_cutover.preflight.findings import Waived
@@ -65,7 +66,7 @@ TROUBLES = {
     "gone": (after(lambda it: it.listings["new"].pop("odd")), 3),
     "differs": (after(lambda it: it.ledger.content["odd"].differences.append("run x differs")), 3),
     "broken": (lambda: two_waves().find("blocker", "odd"), 3),
-    "unfinished": (after(lambda it: setattr(it.journal.moves["odd"][0], "stage", "open")), 0),
+    "unfinished": (after(lambda it: setattr(it.journal.moves["odd"][0], "stage", Stage.RELEASED)), 0),
     "stopped": (lambda: now_is(two_waves(), state="paused"), 0),
     "failed": (lambda: two_waves("failed"), 0),
     "returned": (lambda: moved_again(two_waves(), home="old"), 0),
@@ -87,8 +88,10 @@ def test_each_trouble_takes_the_green_from_its_wave_and_the_whole_but_from_no_ot
     assert tones(evidence) == [KINDS[kind].tone, "good", KINDS[kind].tone]
 
 
-def test_a_blind_rollback_is_dark_though_the_old_side_runs():
-    assert judge(moved_again(two_waves(), home="old", stage="blind").reading).exit_code == 5
+def test_a_forced_rollback_is_dark_though_the_old_side_runs():
+    assert (
+        judge(now_is(moved_again(two_waves(), home="old", stage=Stage.FORCED), state="unknown").reading).exit_code == 5
+    )
 
 
 @pytest.mark.parametrize("part", PARTS)

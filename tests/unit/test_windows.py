@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -45,3 +45,11 @@ def test_maintenance_or_a_blackout_closes_the_window_early():
     now = datetime(2027, 2, 6, 21, tzinfo=UTC)
     assert closing_time(CONFIG, CONFIG.waves[0], {"a2": "SAT:22:00"}, now) == now.replace(hour=22)
     assert closing_time(CONFIG, CONFIG.waves[0], {"a2": "TUE:03:30"}, now) == now.replace(hour=23)
+
+
+def test_a_blackout_counts_whether_it_begins_before_or_after_the_gate():
+    wave = CONFIG.waves[0].model_copy(update={"window": None})
+    midnight = datetime(2027, 2, 7, tzinfo=UTC)
+    assert "to go back" in timing_problems(CONFIG, wave, {}, 20, midnight - timedelta(minutes=2))[0]
+    assert closing_time(CONFIG, wave, {}, midnight + timedelta(minutes=3)) == midnight
+    assert closing_time(CONFIG, wave, {}, midnight + timedelta(days=3)) > midnight + timedelta(days=3)

@@ -1,0 +1,239 @@
+"""A `Side` over the Airflow in memory. Each call passes through the world, which takes time for it and may spoil it."""
+
+from dataclasses import replace
+from functools import wraps
+
+from mwaa_cutover.aws.account import EnvironmentFacts
+from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
+from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.records import (
+    FINISHED,
+    Activity,
+    Dag,
+    DagFacts,
+    Event,
+    History,
+    Link,
+    Look,
+    Run,
+    Settled,
+    Survey,
+    other_next_run,
+)
+from tests.simulation.airflow import DagRun, moment, second_of
+
+CALLS = []
+
+
+def call(method):
+    CALLS.append(method.__name__)
+
+    @wraps(method)
+    def through_the_world(self, *arguments, **options):
+        return self._process.call(method.__name__, self.which, lambda: method(self, *arguments, **options))
+
+    return through_the_world
+
+
+class SimulatedSide:
+    api = database = None
+
+    def __init__(self, process, airflow, session):
+        self._process, self._world, self._airflow, self._session = process, process.world, airflow, session
+        self.which, self.name = airflow.which, f"the {airflow.which} side"
+        self.facts = EnvironmentFacts("AVAILABLE", "", airflow.which, None)
+        self._in_doubt = set()
+
+    @call
+    def unhealthy_parts(self, retry_seconds=0):
+        return []
+
+    def problems(self, dags, *, must_be_available=False):
+        return []
+
+    def why_cannot_pause(self, dag_id):
+        return None
+
+    @call
+    def stand_by(self):
+        pass
+
+    def wait_for_rate_limit(self):
+        self._process.sleep(0.5)
+
+    def close(self):
+        pass
+
+    @call
+    def dags(self, retry_seconds=0):
+        return {dag_id: Dag(dag_id, dag.paused) for dag_id, dag in self._airflow.dags.items()}
+
+    @call
+    def survey(self, dag_ids):
+        facts = {
+            dag_id: DagFacts(str(it.spec.period), str(it.spec.period), "UTC", it.spec.catchup, None, None, len(it.runs))
+            for dag_id, it in self._some(dag_ids)
+        }
+        specs = [dag.spec for dag in self._airflow.dags.values()]
+        return Survey(facts, {}, [Link(it.consumes, it.dag_id, "dataset") for it in specs if it.consumes])
+
+    @call
+    def look(self, dag_ids):
+        now = self._world.now
+        return Look(moment(now), {dag_id: _activity(dag, now) for dag_id, dag in self._some(dag_ids)})
+
+    @call
+    def first_own_runs(self, dag_ids):
+        own = {dag_id: [at for at, run in it.runs.items() if not run.is_copy] for dag_id, it in self._some(dag_ids)}
+        return {dag_id: moment(min(moments)) for dag_id, moments in own.items() if moments}
+
+    @call
+    def history(self, since, *, with_events=False):
+        return {dag_id: History() for dag_id in since} | {
+            dag_id: History([_run(run) for _, run in sorted(dag.runs.items())], self._events(dag) * with_events)
+            for dag_id, dag in self._some(since)
+        }
+
+    @call
+    def ticks(self, gaps):
+        return {
+            dag_id: [
+                dag.spec.tick(start)
+                for after, before in gaps[dag_id]
+                if dag.spec.period
+                for start in range(0, int(second_of(before)) + 1, dag.spec.period)
+                if second_of(after.end) <= start < second_of(before)
+            ]
+            for dag_id, dag in self._some(gaps)
+        }
+
+    @call
+    def code(self, dag_ids):
+        return {f"{dag_id}.py": repr(dag.spec) for dag_id, dag in self._some(dag_ids)}
+
+    @call
+    def export(self, since, *, with_settings, is_fenced, is_bulk):
+        content = {
+            dag_id: (
+                [
+                    replace(run)
+                    for run in dag.runs.values()
+                    if (run.version > (since[dag_id] or 0) if run.state in FINISHED else is_fenced)
+                ],
+                list(self._airflow.events.get(dag.spec.consumes, ())),
+                dag.is_queued,
+            )
+            for dag_id, dag in self._some(since.keys() - {NO_DAG})
+        }
+        self._world.bundles[bundle := str(self._airflow.stamp()) + self.which] = content
+        return Exported(bundle, self._airflow.version, self._fingerprints(since), [])
+
+    @call
+    def load(self, delivery, *, is_bulk):
+        self._session.held_lease.check()
+        airflow, content, unconfirmed = self._airflow, self._world.bundles[delivery.bundle], {}
+        if unready := [dag_id for dag_id in content if dag_id not in airflow.dags or not airflow.dags[dag_id].paused]:
+            raise CutoverError(f"History goes only to DAGs that are parsed and paused here, unlike {unready}.")
+        for dag_id, (runs, events, is_queued) in content.items():
+            dag = airflow.dags[dag_id]
+            for run in runs:
+                present = dag.runs.get(run.at)
+                if not present or present.is_copy or run.is_copy:
+                    # No worker here holds a task that came as running, so Airflow reaps it and tries it again.
+                    airflow.add_run(dag, replace(run, is_copy=not present or present.is_copy, busy_until=None))
+            for at in events:
+                airflow.events[dag.spec.consumes].setdefault(at, airflow.stamp())
+            if dag_id in delivery.handing_over:
+                dag.is_queued, due = is_queued, delivery.handing_over[dag_id]
+                actual = dag.due(self._world.now)
+                if actual != due and (dag.spec.catchup or not (actual and due and due.start < actual.start)):
+                    unconfirmed[dag_id] = other_next_run(actual, due)
+        return Imported(airflow.version, {}, [], [], [], unconfirmed)
+
+    @call
+    def erase(self, bundle, *, is_bulk):
+        del self._world.bundles[bundle]
+
+    @call
+    def fingerprints(self, since):
+        return self._fingerprints(since)
+
+    def set_paused(self, dag_id, paused):
+        def send():
+            self._session.held_lease.check()
+            self._world.set_paused(self.which, dag_id, paused)
+
+        def send_again():
+            self._session.held_lease.check()
+            self._in_doubt.add((dag_id, paused))
+            self._world.on_their_way.append((self.which, dag_id, paused))
+            send()
+
+        self._process.call("pause" if paused else "unpause", self.which, send, sent_twice=send_again)
+
+    def may_yet_become(self, dag_id, *, paused):
+        return (dag_id, paused) in self._in_doubt
+
+    @call
+    def settle(self, moves, until):
+        self._session.held_lease.check()
+        return {
+            dag_id: self._settle(dag, moves[dag_id], second_of(until[dag_id]) if dag_id in until else self._world.now)
+            for dag_id, dag in self._some(moves)
+        }
+
+    def _settle(self, dag, move, end):
+        spec, added, coming = dag.spec, 0, move.due
+        while coming and spec.period and not spec.catchup and second_of(coming.run_after) <= end:
+            if (start := second_of(coming.start)) not in dag.runs:
+                self._airflow.add_run(dag, DagRun(start, "scheduled", start + spec.period, is_late=True))
+                added += 1
+            coming = spec.tick(start + spec.period)
+        unseen_from = max(second_of(move.paused_at) - 5, dag.last_consumed())
+        dag.is_queued |= any(at > unseen_from for at in self._airflow.events.get(spec.consumes, ()))
+        return Settled(moment(end), added, coming, sum(run.is_late and not run.is_copy for run in dag.open) > 1)
+
+    def _some(self, dag_ids):
+        return [(dag_id, dag) for dag_id, dag in self._airflow.dags.items() if dag_id in dag_ids]
+
+    def _fingerprints(self, since):
+        return dict.fromkeys(since, "") | {
+            dag_id: str(sum(version for version in versions if version > (since[dag_id] or 0)))
+            for dag_id, dag in self._some(since)
+            for events in [self._airflow.events.get(dag.spec.consumes, {})]
+            for versions in [[*events.values(), *(run.version for run in dag.runs.values())]]
+        }
+
+    def _events(self, dag):
+        takers = {at: run for run in dag.runs.values() for at in run.events}
+        return [
+            Event(
+                dag.spec.consumes,
+                moment(at),
+                [str(run.at)] if run and not run.is_copy else [],
+                bool(run),
+                dag.is_queued,
+            )
+            for at in self._airflow.events.get(dag.spec.consumes, ())
+            for run in [takers.get(at)]
+        ]
+
+
+CALLS += ["pause", "unpause"]
+
+
+def _activity(dag, now):
+    started = [run.started for run in dag.runs.values() if run.started]
+    return Activity(
+        dag.paused,
+        dag.spec.catchup,
+        dag.due(now),
+        open_run="a run is open" if dag.open else None,
+        live_task="a task is running" if any(run.busy_until is not None for run in dag.open) else None,
+        last_started=moment(max(started)) if started else None,
+    )
+
+
+def _run(run):
+    at, started, ended = moment(run.at), run.started and moment(run.started), run.ended and moment(run.ended)
+    return Run(f"{run.kind}__{run.at}", run.kind, at, at, moment(run.end), run.state, started, 0, run.is_copy, ended)

@@ -3,8 +3,6 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 export CDK_DISABLE_CLI_TELEMETRY := true
-export JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION := true
-export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := true
 
 .PHONY: setup demo test test-live test-offline test-long chaos matrix bench rehearse lint synth lock chromium
 
@@ -55,12 +53,12 @@ synth: setup
 	$(BIN)/cdk synth --quiet
 
 lock: .venv/.python
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.15 \
 		--no-header --no-annotate --quiet -o requirements.lock
 
 .venv/.python: pyproject.toml requirements.lock
-	$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -c 'import sys; sys.exit("Python 3.15 or later is needed: make PYTHON=python3.15" if sys.version_info < (3, 15) else 0)'
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
 	touch $@

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from uv import find_uv_bin
 from mwaa_cutover.errors import CutoverError, UsageError
 
 OLDEST_POSTGRES = 14
-OLDEST_NODE = 20
+OLDEST_NODE = 26
 
 # Airflow is resolved as of a week after its release, which keeps an install repeatable and its libraries compatible.
 RESOLVED_AS_OF = {
@@ -56,15 +55,15 @@ def node_programs() -> list[Path]:
     node, npm = _installed("node", OLDEST_NODE), shutil.which("npm")
     if node and npm:
         return [node, Path(npm)]
-    folder = from_conda_forge("nodejs", "22.*")
+    folder = from_conda_forge("nodejs", f"{OLDEST_NODE}.*")
     return [folder / "node", folder / "npm"]
 
 
 def airflow_python(version: str, requirements: Path | None = None, packages: Collection[str] = ()) -> Path:
     """The interpreter of a virtual environment with this Airflow, these packages, and the user's requirements."""
     numbers = tuple(int(part) for part in version.split("."))
-    too_new = (3, 12) if numbers < (2, 9) else (3, 13)
-    python = sys.executable if sys.version_info < too_new else f">=3.11,<3.{too_new[1]}"
+    # MWAA runs these versions on Python 3.11 or 3.12. uv finds one on this machine, or downloads it.
+    python = ">=3.11,<3.12" if numbers < (2, 9) else ">=3.11,<3.13"
     name = "-".join([f"airflow-{version}", *sorted(package.rpartition("-")[2] for package in packages)])
     if requirements:
         if not requirements.is_file():

@@ -11,7 +11,20 @@ Spec = dict[str, Any]
 # `check` adds this folder to the source. With it, no later build needs a package index or an Airflow of its own.
 _KEPT = "mwaa-cutover-release"
 _ENTER = 'cd "$CODEBUILD_SRC_DIR/$FOLDER"'
-_VENV = 'WORK=$(mktemp -d) && python -m venv "$WORK/venv" && . "$WORK/venv/bin/activate"'
+# CodeBuild's images are not known to have this Python, so uv fetches it, and the release keeps it for the later builds.
+_PYTHON = "3.15"
+_FRESH_VENV = (
+    'WORK=$(mktemp -d) && python -m pip install --quiet --target "$WORK/uv" uv && '
+    f'"$WORK/uv/bin/uv" venv --quiet --seed --python {_PYTHON} "$WORK/venv" && . "$WORK/venv/bin/activate"'
+)
+_KEEP_PYTHON = (
+    f"tar -cf {_KEPT}/python.tar --exclude=__pycache__ --exclude=test --exclude='*.a' "
+    """-C "$(python -c 'import sys; print(sys.base_prefix)')" ."""
+)
+_VENV = (
+    f'WORK=$(mktemp -d) && mkdir "$WORK/python" && tar -xf {_KEPT}/python.tar -C "$WORK/python" && '
+    '"$WORK/python/bin/python3" -m venv "$WORK/venv" && . "$WORK/venv/bin/activate"'
+)
 _INSTALL = f"pip install --quiet --no-index --no-deps {_KEPT}/wheels/*.whl"
 _CACHE = 'mkdir -p "$MWAA_CUTOVER_CACHE/checks"'
 # An exported variable should be short and one line, so the end of the output goes out as a JSON string.
@@ -31,8 +44,9 @@ def check(settings: Rollout) -> Spec:
     tolerance = f" || [ $? = {Exit.REFUSED} ]" if settings.on_blockers == "continue" else ""
     install = [
         _ENTER,
-        _VENV,
+        _FRESH_VENV,
         f'rm -rf {_KEPT} && pip wheel --quiet {_constraint(settings)}--wheel-dir {_KEPT}/wheels "$INSTALL"',
+        _KEEP_PYTHON,
         _INSTALL,
     ]
     build = [f'mwaa-cutover check -c "$CONFIG"{tolerance}', f'{_CACHE} && cp -r "$MWAA_CUTOVER_CACHE/checks" {_KEPT}']
@@ -42,7 +56,7 @@ def check(settings: Rollout) -> Spec:
 def deploy(settings: Rollout) -> Spec:
     install = f'pip install --quiet {_constraint(settings)}"$(ls {_KEPT}/wheels/mwaa_cutover-*.whl)[cdk]"'
     command = 'npx --yes aws-cdk@2 deploy --all --ci --require-approval never --app "python app.py" -c config="$CONFIG"'
-    return _spec([_ENTER, _VENV, install], [command], nodejs=22)
+    return _spec([_ENTER, _VENV, install], [command], nodejs=26)
 
 
 def steps() -> dict[str, Spec]:
@@ -68,7 +82,7 @@ def watch() -> Spec:
     known = f"{Exit.DONE}|{Exit.REFUSED}|{Exit.DARK}"
     # CodeBuild logs each command, so the command itself must not read as such a line.
     line = f"""printf '{{"watch_findings": %d, "watch_dark": %d}}\\n' $((CODE != 0)) $((CODE == {Exit.DARK}))"""
-    install = [_VENV, "pip install --quiet --requirement requirements.txt"]
+    install = [_FRESH_VENV, "pip install --quiet --requirement requirements.txt"]
     return _spec(install, ["python -m mwaa_cutover watch; CODE=$?", f"case $CODE in {known}) {line};; *) false;; esac"])
 
 
@@ -97,7 +111,7 @@ def _spec(install: list[str], build: list[str], **runtimes: int) -> Spec:
         "version": "0.2",
         "env": {"shell": "bash"},
         "phases": {
-            # Every Airflow that `check` installs runs on Python 3.11.
+            # This Python starts uv, and runs every Airflow that `check` installs.
             "install": {"runtime-versions": {"python": "3.11", **runtimes}, "commands": install},
             "build": {"commands": build},
         },

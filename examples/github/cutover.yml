@@ -34,7 +34,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
-        with: { python-version: "3.11" }
+        with: { python-version: "3.15" }
       - run: pip install --quiet --requirement requirements-cutover.txt
       # Before the credentials, because it runs the DAGs' code.
       - run: mwaa-cutover check
@@ -55,7 +55,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
-        with: { python-version: "3.11" }
+        with: { python-version: "3.15" }
       - run: pip install --quiet --requirement requirements-cutover.txt
       - run: mwaa-cutover check
       - uses: actions/download-artifact@v5

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,8 +8,6 @@ import pytest
 import yaml
 
 # Read when aws_cdk is imported.
-os.environ["JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION"] = "true"
-
 from aws_cdk import App
 from cdk_nag import AwsSolutionsChecks
 

@@ -32,5 +32,9 @@ class DarkError(CutoverError):
     exit_code = Exit.DARK
 
 
+class DagGoneError(CutoverError):
+    """A side has no record of the DAG, because someone has deleted it there."""
+
+
 class LeaseLostError(CutoverError):
     """Another command may hold the lock now, so this one changes nothing more."""

@@ -17,8 +17,8 @@ def a_pause_freezes_a_run_between_its_tasks_and_it_goes_on_after_the_hand_over(s
     stage.trigger("old", dag)
     stage.until(lambda: stage.started(dag))
     pair.old.set_paused(dag, True)
-    assert look(pair.old, dag).live_task
-    stage.until(lambda: not look(pair.old, dag).live_task)
+    assert look(pair.old, dag).work("running")
+    stage.until(lambda: not look(pair.old, dag).work("running"))
     stage.sleep(2)
     assert look(pair.old, dag).open_run
 

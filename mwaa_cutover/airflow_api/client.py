@@ -67,8 +67,9 @@ class Airflow:
         self.pauses_in_doubt: set[str] = set()
         self.unpauses_in_doubt: set[str] = set()
 
-    def dags(self, retry_seconds: float = RETRY_SECONDS) -> dict[str, Dag]:
-        """The DAGs whose files are present."""
+    def dags(self, retry_seconds: float = RETRY_SECONDS, *, with_stale: bool = False) -> dict[str, Dag]:
+        """The DAGs whose files are present. Only Airflow 3 takes `with_stale`."""
+        query = {"order_by": "dag_id"} | ({"exclude_stale": "false"} if with_stale else {})
         return {
             found["dag_id"]: Dag(
                 found["dag_id"],
@@ -77,8 +78,9 @@ class Airflow:
                 tuple(tag["name"] for tag in found["tags"] or ()),
                 tuple(found["owners"]),
                 found.get("description") or "",
+                bool(found.get("is_stale")),
             )
-            for found in self.pages("/dags", "dags", retry_seconds, order_by="dag_id")
+            for found in self.pages("/dags", "dags", retry_seconds, **query)
         }
 
     def is_paused(self, dag_id: str, retry_seconds: float = RETRY_SECONDS) -> bool:
@@ -126,9 +128,9 @@ class Airflow:
     def call(self, call: Call, retry_seconds: float = RETRY_SECONDS) -> Any:
         return retrying(retry_seconds)(self._attempt, call)
 
-    def call_unless(self, harmless_status: int, call: Call) -> Any:
+    def call_unless(self, harmless_status: int, call: Call, retry_seconds: float = RETRY_SECONDS) -> Any:
         try:
-            return self.call(call)
+            return self.call(call, retry_seconds)
         except AirflowError as error:
             if error.status != harmless_status:
                 raise

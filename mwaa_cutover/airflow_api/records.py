@@ -10,8 +10,11 @@ from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.bundle.messages import PLACEHOLDER_CONF
 from mwaa_cutover.model.records import Tick
+from mwaa_cutover.waiting import in_parallel
 
 LATE_RUN_PREFIX = "cutover_tick__"
+# A rollback soon says what it cannot read.
+_XCOM_SECONDS = _EVENT_SECONDS = 5
 
 
 class RunRecord(BaseModel):
@@ -47,6 +50,10 @@ class RunRecord(BaseModel):
         return "scheduled" if self.dag_run_id.startswith(LATE_RUN_PREFIX) else self.run_type
 
 
+class VersionRecord(BaseModel):
+    created_at: datetime
+
+
 class DagRecord(BaseModel):
     dag_id: str
     is_paused: bool
@@ -60,6 +67,7 @@ class DagRecord(BaseModel):
     next_dagrun_data_interval_start: datetime | None
     next_dagrun_data_interval_end: datetime | None
     next_dagrun_run_after: datetime | None
+    latest_dag_version: VersionRecord | None = None
 
     @property
     def next_run(self) -> Tick | None:
@@ -68,7 +76,13 @@ class DagRecord(BaseModel):
 
 
 class EventRecord(BaseModel):
+    id: int
     uri: str
+    extra: dict[str, Any] | None = None
+    source_dag_id: str | None = None
+    source_task_id: str | None = None
+    source_run_id: str | None = None
+    source_map_index: int = -1
     timestamp: datetime
     created_dagruns: list[dict[str, Any]]
 
@@ -79,6 +93,28 @@ class Records:
 
     def dag(self, dag_id: str) -> DagRecord:
         return DagRecord.model_validate(self._airflow.call(Call("GET", f"/dags/{dag_id}/details")))
+
+    def present_dags(self, dag_ids: Collection[str]) -> list[DagRecord]:
+        """Without those that have been deleted."""
+        found = in_parallel(
+            lambda dag_id: self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/details")), dag_ids
+        )
+        return [DagRecord.model_validate(it) for it in found if it]
+
+    def created_at(self, dag: DagRecord) -> datetime | None:
+        first = self._airflow.call_unless(404, Call("GET", f"/dags/{dag.dag_id}/dagVersions/1"))
+        return VersionRecord.model_validate(first).created_at if first else None
+
+    def xcoms(self, run: RunRecord) -> list[dict[str, Any]]:
+        """With their values as they are stored. The paths are so long that they take the web login."""
+        tasks = f"/dags/{run.dag_id}/dagRuns/{run.dag_run_id}/taskInstances"
+        return [
+            self._airflow.call(
+                Call("GET", f"{tasks}/{it['task_id']}/xcomEntries/{it['key']}", {"map_index": it["map_index"]}),
+                _XCOM_SECONDS,
+            )
+            for it in self._airflow.pages(f"{tasks}/~/xcomEntries", "xcom_entries", _XCOM_SECONDS)
+        ]
 
     def source(self, dag_id: str) -> str:
         return str(self._airflow.call(Call("GET", f"/dagSources/{dag_id}"))["content"])
@@ -101,21 +137,24 @@ class Records:
             it["id"]: [dag["dag_id"] for dag in it.get("scheduled_dags", it.get("consuming_dags"))] for it in assets
         }
 
-    def events(self, asset: int) -> list[EventRecord]:
-        return [
-            EventRecord.model_validate(it)
-            for it in self._airflow.pages("/assets/events", "asset_events", asset_id=asset)
-        ]
+    def events(self, asset: int, since: datetime | None = None) -> list[EventRecord]:
+        """Airflow answers 500 while a run that one of them started is still queued."""
+        query = {"asset_id": asset, "order_by": "timestamp"} | ({"timestamp_gte": since.isoformat()} if since else {})
+        found = self._airflow.pages("/assets/events", "asset_events", _EVENT_SECONDS, **query)
+        return [EventRecord.model_validate(it) for it in found]
 
     def queued_for(self, asset: int) -> set[str]:
         # Airflow 3.0 answers 404 when there are none.
         found = self._airflow.call_unless(404, Call("GET", f"/assets/{asset}/queuedEvents"))
         return {event["dag_id"] for event in found["queued_events"]} if found else set()
 
-    def has_queued_events(self, dag_id: str) -> bool:
-        """Also those that came by an alias, which no asset lists."""
+    def queue(self, dag_id: str) -> list[dict[str, Any]]:
+        """Also the events that came by an alias, which no asset lists."""
         found = self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/assets/queuedEvents"))
-        return bool(found and found["queued_events"])
+        return list(found["queued_events"]) if found else []
+
+    def uri(self, asset: int) -> str:
+        return str(self._airflow.call(Call("GET", f"/assets/{asset}"))["uri"])
 
     def _listed(self, path: str, key: str, dag_ids: Collection[str], **filters: Any) -> list[dict[str, Any]]:
         # These routes take their filters in the body, so the path stays short. No DAG at all would mean every DAG.

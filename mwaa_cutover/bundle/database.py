@@ -70,6 +70,16 @@ class Schema:
         return f"""JOIN task_instance i ON (i.dag_id, i.run_id) = ({run}.dag_id, {run}.run_id)
                    JOIN task_instance_note t ON {same}"""
 
+    def reschedules_of(self, task: str, reschedule: str) -> str:
+        if self.has("task_reschedule", "ti_id"):
+            return f"{reschedule}.ti_id = {task}.id"
+        key = "({0}.dag_id, {0}.run_id, {0}.task_id, {0}.map_index)".format
+        return f"{key(reschedule)} = {key(task)} AND {reschedule}.try_number = {self.current_try(task)}"
+
+    def current_try(self, task: str) -> str:
+        """Of a task that is waiting for its next poke. Before 2.10, Airflow stores one less."""
+        return f"{task}.try_number" + ("" if self.has("task_instance_history") else " + 1")
+
     def current_version(self, dag_id: str) -> str:
         if not self.is_airflow_3:
             return "NULL::uuid"

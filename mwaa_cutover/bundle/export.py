@@ -27,6 +27,8 @@ class HistoryExport:
                 self._write_task_rows(table, converter)
             self._copy(tables.XCOM, f"{converter.xcoms()} t", run="t.run")
         self._copy(tables.CONF, "plain_conf t WHERE t.conf IS NOT NULL", conf_digest="t.conf_digest", conf="t.conf")
+        if is_fenced:
+            self._write_first_pokes()
         self._write_events(since)
         self._write_audit_log(since, is_fenced=is_fenced)
 
@@ -71,6 +73,18 @@ class HistoryExport:
             is_copy=self._schema.is_copy("t"),
         )
         self._copy(tables.RUN_NOTE, "scope_run s JOIN dag_run_note t ON t.dag_run_id = s.run", run="s.run")
+
+    def _write_first_pokes(self) -> None:
+        self._copy(
+            tables.FIRST_POKE,
+            f"""scope_run s JOIN task_instance i USING (dag_id, run_id)
+                JOIN task_reschedule t ON {self._schema.reschedules_of("i", "t")}
+                WHERE i.state IN ('up_for_reschedule', 'scheduled') GROUP BY 1, 2, 3""",
+            run="s.run",
+            task_id="i.task_id",
+            map_index="i.map_index",
+            start_date="min(t.start_date)",
+        )
 
     def _write_events(self, since: str) -> None:
         asset = self._schema.asset

@@ -70,6 +70,7 @@ class HistoryLoad:
             prepare_key_checks(self._db, "task_instance", self.rows["task_instance"])
         for table in details:
             self._load_task_rows(table)
+        self._load_first_pokes()
         self._load_audit_log()
 
     def _drop_placeholders(self) -> None:
@@ -163,6 +164,22 @@ class HistoryLoad:
         )
         self._db.fill("pickled_conf", ([digest, _pickled(json.loads(conf))] for digest, conf in confs))
         self._db.execute("ANALYZE pickled_conf")
+
+    def _load_first_pokes(self) -> None:
+        if not self._bundle.rows(tables.FIRST_POKE.name):
+            return
+        key = {name: f"i.{name}" for name in _TASK_KEY} | {"try_number": self._schema.current_try("i")}
+        values = ({"ti_id": "i.id"} if self._schema.has("task_reschedule", "ti_id") else key) | {
+            **dict.fromkeys(["start_date", "end_date"], "s.start_date"),
+            "duration": "0",
+            "reschedule_date": "now()",
+        }
+        self._db.execute(
+            f"""INSERT INTO task_reschedule ({", ".join(values)}) SELECT {", ".join(values.values())}
+                FROM staged_first_poke s JOIN run_map m USING (run) JOIN task_instance i
+                  ON (i.dag_id, i.run_id, i.task_id, i.map_index) = (m.dag_id, m.run_id, s.task_id, s.map_index)
+                WHERE NOT EXISTS (SELECT FROM task_reschedule t WHERE {self._schema.reschedules_of("i", "t")})"""
+        )
 
     def _load_audit_log(self) -> None:
         if not self._bundle.rows(tables.AUDIT.name):

@@ -67,3 +67,17 @@ def load_events(db: Database, keep: Keep, *, replace_queues: bool) -> Counter[st
                    WHERE c.dag_id = q.target_dag_id AND c.created_at >= q.first"""
             )
     return rows
+
+
+def unqueued_consumers(db: Database) -> dict[str, str]:
+    """Call after `load_events`. A copied event has no tie to the alias that it came by, so no run here would get it."""
+    asset = db.schema.asset
+    if not db.schema.has("dag", f"{asset}_expression"):
+        return {}
+    rows = db.rows(
+        f"""SELECT d.dag_id, s.uri FROM staged_asset_dag_run_queue s JOIN dag d ON d.dag_id = s.target_dag_id
+            WHERE d.{asset}_expression::text LIKE '%"alias"%' AND NOT EXISTS (
+              SELECT FROM dag_schedule_{asset}_reference c JOIN asset_map a ON a.asset = c.{asset}_id
+              WHERE c.dag_id = d.dag_id AND a.uri = s.uri)"""
+    )
+    return {dag_id: f"an event of {uri} that came by an alias waits in its queue" for dag_id, uri in rows}

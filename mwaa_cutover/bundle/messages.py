@@ -2,10 +2,10 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from mwaa_cutover.model.records import OUR_PREFIX, Note
+from mwaa_cutover.model.records import OUR_PREFIX, Note, Tick
 
 EXPORT_DAG = f"{OUR_PREFIX}export"
 IMPORT_DAG = f"{OUR_PREFIX}import"
@@ -49,6 +49,7 @@ class Exported:
     checkpoint: int
     fingerprints: dict[str, str]
     notes: list[Note]
+    incomplete: dict[str, str] = field(default_factory=dict)  # by DAG, what could not be read
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Imported:
     conflicts: list[str]
     renamed: list[tuple[str, str, str]]  # DAG, run id on the source, run id on the target
     unconfirmed: dict[str, str]
+    # For each DAG that goes on by the target's own schedule, its next run.
+    due: dict[str, Tick | None] = field(default_factory=dict)
 
 
 def encode(message: Any) -> bytes:

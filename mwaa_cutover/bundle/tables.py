@@ -49,12 +49,15 @@ CONF = Table("conf", {"conf_digest": "text", "conf": "text"})
 RUN_NOTE = Table("dag_run_note", {"run": "int", **_NOTE})
 TASK = Table("task_instance", _OF_TASK | _TRY)
 XCOM = Table("xcom", _OF_TASK | {"key": "text", "timestamp": MOMENT, "value": "text"}, key=("key",))
+TASK_MAP = Table("task_map", _OF_TASK | {"length": "int", "keys": "json"})
 TASK_DETAILS = (
     Table("task_instance_history", _OF_TASK | _TRY, key=("try_number",)),
     Table("task_instance_note", _OF_TASK | _NOTE),
-    Table("task_map", _OF_TASK | {"length": "int", "keys": "json"}),
+    TASK_MAP,
     Table("rendered_task_instance_fields", _OF_TASK | {"rendered_fields": "json"}),
 )
+# When a sensor that is waiting for its next poke first poked. Its timeout counts from then.
+FIRST_POKE = Table("first_poke", _OF_TASK | {"start_date": MOMENT})
 EVENT = Table(
     "asset_event",
     {
@@ -75,4 +78,4 @@ AUDIT = Table(
     },
 )
 
-ALL = (RUN, CONF, RUN_NOTE, TASK, XCOM, *TASK_DETAILS, EVENT, CONSUMED, QUEUE, AUDIT)
+ALL = (RUN, CONF, RUN_NOTE, TASK, XCOM, *TASK_DETAILS, FIRST_POKE, EVENT, CONSUMED, QUEUE, AUDIT)

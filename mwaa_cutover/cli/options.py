@@ -49,7 +49,7 @@ def common(body: Callable[..., int]) -> Callable[..., None]:
         with debug_log.kept(click.get_current_context().info_name or "") as log_path:
             try:
                 exit_code = body(terminal, **arguments)
-            except (click.ClickException, click.Abort):
+            except click.ClickException, click.Abort:
                 raise
             except (Exception, KeyboardInterrupt) as error:
                 message, exit_code = _explain(error) or ("The command failed.", Exit.FAILED)

@@ -12,7 +12,7 @@ from rich.text import Text
 from mwaa_cutover.cutover.copying import Copied
 from mwaa_cutover.cutover.forced import ForcedRollback
 from mwaa_cutover.cutover.outcome import Outcome
-from mwaa_cutover.cutover.plan.planner import Plan
+from mwaa_cutover.cutover.plan.plan import Plan
 from mwaa_cutover.cutover.sync import Sync
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.ledger import FAULTS
@@ -41,7 +41,7 @@ def plan(found: Plan) -> Parts:
         yield f'wave "{found.wave}": {dags} in {groups}, from {found.source} to {found.target}.'
         table = table_of("DAG", ">Group", ">Runs", "Next run (UTC)", "Now")
         for dag in found.dags:
-            now = "paused by its owner" if dag.paused else dag.busy or "idle"
+            now = "deleted" if dag.was_deleted else "paused by its owner" if dag.paused else dag.busy or "idle"
             table.add_row(
                 dag.dag_id,
                 str(dag.group),
@@ -72,11 +72,14 @@ def outcome(found: Outcome, command: str) -> Parts:
     elif found.executed:
         dark = [seconds for seconds in found.moved.values() if seconds]
         longest = f"; the longest dark time was {max(dark):.1f} s" if dark else ""
-        moved = f"{len(found.moved)} of {counted(len(planned.dags), 'DAG')} moved to {planned.target}"
+        moved = (
+            f"{len(found.moved)} of {counted(len(planned.dags) + len(planned.held), 'DAG')} moved to {planned.target}"
+        )
         yield Text(f'wave "{planned.wave}": {moved}{longest}.', "bold")
         yield from _copied(found.copied)
     if found.ledger:
         yield from _faults(found.ledger)
+    yield from _failed_runs(found, command)
     if found.error:
         yield Text(found.error, "red")
     by_reason = defaultdict(list)
@@ -94,9 +97,24 @@ def outcome(found: Outcome, command: str) -> Parts:
             f"DARK, or in an unknown state: {', '.join(found.dark)}. Run {again} again now, from any machine.",
             "bold red",
         )
-    elif found.stayed or found.unsettled:
-        other_way = ", or allow `handover: between-tasks` for this wave" if found.could_go_between_tasks else ""
-        yield f"Try again with {again}{other_way}."
+    elif found.stayed.keys() - planned.held.keys() or found.unsettled:
+        yield f"Try again with {again}."
+        yield from found.advice
+
+
+def _failed_runs(found: Outcome, command: str) -> Parts:
+    if found.rerun:
+        succeeded = sum(it.state == "success" for it in found.rerun)
+        yield f"Ran the failed tasks of {counted(len(found.rerun), 'run')} again; {succeeded:,} succeeded."
+    for it in found.rerun:
+        if it.state != "success":
+            yield Text(f"  {it.run.dag_id} {it.run.run_id} is {it.state}.", "yellow")
+    if found.failed_runs:
+        yield Text(f"{counted(len(found.failed_runs), 'run')} had failed on {found.plan.source}:", "bold yellow")
+        yield from (f"  {run.dag_id} {run.run_id}" for run in found.failed_runs[:LISTED])
+        if len(found.failed_runs) > LISTED:
+            yield f"  ... and {len(found.failed_runs) - LISTED:,} more; --json lists them all."
+        yield f"`mwaa-cutover {command} --rerun-failed --execute` runs their failed tasks on {found.plan.target}."
 
 
 def forced_risks(found: ForcedRollback) -> Parts:

@@ -102,7 +102,7 @@ def demo(terminal: "Terminal", config_path: Path) -> int:
 
     from mwaa_cutover.cli import render
     from mwaa_cutover.cli.report import summary
-    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.request import Request
     from mwaa_cutover.cutover.run import execute
     from mwaa_cutover.cutover.sync import sync
     from mwaa_cutover.proof.status import status

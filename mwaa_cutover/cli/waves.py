@@ -1,6 +1,7 @@
 """The commands that work on a pair of environments. Each imports what it needs, so that `--help` stays quick."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +14,7 @@ from mwaa_cutover.errors import UsageError
 
 if TYPE_CHECKING:
     from mwaa_cutover.cli.terminal import Terminal
-    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.request import Request
     from mwaa_cutover.sides.migration import Migration
 
 _file = click.Path(dir_okay=False, path_type=Path)
@@ -23,6 +24,24 @@ _strays = click.option(
     is_flag=True,
     help="Let runs start that were triggered on the paused target.",
 )
+
+
+def _task_name(text: str) -> tuple[str, str]:
+    dag_id, _, task_id = text.partition(":")
+    if not (dag_id and task_id):
+        raise ValueError(f'"{text}" does not name a task as DAG_ID:TASK_ID')
+    return dag_id, task_id
+
+
+def _busy_dags(command: Callable[..., None]) -> Callable[..., None]:
+    for flag, name, fate in (
+        ("--ok-to-abandon-task", "abandoned_tasks", "count it as failed"),
+        ("--ok-to-repeat-task", "repeated_tasks", "run it again on the target"),
+    ):
+        help_text = f"Stop this task if it hangs, and {fate}. May be given more than once."
+        command = click.option(flag, name, type=_task_name, multiple=True, metavar="DAG:TASK", help=help_text)(command)
+    help_text = "Pause busy DAGs at once, and wait for their running and deferred tasks to end."
+    return click.option("--hold-new-runs", is_flag=True, help=help_text)(command)
 
 
 @click.command()
@@ -62,6 +81,7 @@ def sync(
     "--ok-to-ignore-window", "ignore_window", is_flag=True, help="Go ahead outside the window, or in a blackout."
 )
 @_strays
+@_busy_dags
 @click.option("--out", type=_file, help="Save the dry run as a plan, to be approved.")
 @click.option(
     "--plan", "plan_path", type=_file, help="Refuse if the DAGs, their code or the settings differ from this plan."
@@ -80,7 +100,7 @@ def run(
 ) -> int:
     """Cut a wave over to the new side. Run it again to resume."""
     from mwaa_cutover.cutover.plan.approval import load_plan
-    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.request import Request
     from mwaa_cutover.cutover.run import naming_dark_dags
 
     if out and (execute or plan_path):
@@ -99,9 +119,11 @@ def run(
 @changing
 @click.option("--dag", "only", multiple=True, metavar="ID", help="Only this DAG or glob of the wave. May be repeated.")
 @_strays
+@_busy_dags
 @click.option(
-    "--ok-to-run-twice", is_flag=True, help="If the new side cannot be reached, start the old side all the same."
+    "--ok-to-run-twice", is_flag=True, help="Start the old side even where the new side's runs cannot be read."
 )
+@click.option("--rerun-failed", is_flag=True, help="Run the tasks that failed on the new side again, oldest run first.")
 @common
 def rollback(
     terminal: "Terminal",
@@ -110,13 +132,12 @@ def rollback(
     execute: bool,
     yes: bool,
     ticket: str | None,
-    ok_to_run_twice: bool,
     **options: Any,
 ) -> int:
     """Move a wave back to the old side, with what it has run since."""
     from mwaa_cutover.cli import render
     from mwaa_cutover.cutover.forced import ForcedRollback, force_rollback, why_unreachable
-    from mwaa_cutover.cutover.plan.planner import Request
+    from mwaa_cutover.cutover.request import Request
     from mwaa_cutover.cutover.run import naming_dark_dags
 
     def approve(risks: ForcedRollback) -> None:
@@ -128,7 +149,7 @@ def rollback(
     with naming_dark_dags(migration, request):
         if not (cause := why_unreachable(migration, wave)):
             return _move(terminal, migration, request, execute=execute, yes=yes)
-        result = force_rollback(migration, request, cause, approve if execute and ok_to_run_twice else None)
+        result = force_rollback(migration, request, cause, approve if execute and request.ok_to_run_twice else None)
     terminal.result(result, render.forced(result), result.exit_code)
     return result.exit_code
 
@@ -194,7 +215,7 @@ def _move(
     if execute:
         outcome = run.execute(migration, request, lambda plan: terminal.confirm(render.plan(plan), yes=yes))
     else:
-        with migration.reading(request.target) as pair:
+        with run.reading_for(migration, request) as pair:
             outcome = run.dry_run(pair, request)
             if out and not outcome.exit_code:
                 approved = for_approval(pair, request.wave, outcome.plan)

@@ -25,7 +25,7 @@ def _readings(text: str) -> set[datetime]:
     orders = [False] if re.match(r"\s*\d{4}", text) else [False, True]
     try:
         return {parse(text, dayfirst=order, default=each, tzinfos=offset) for order in orders for each in _DEFAULTS}
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return set()
 
 

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 
 from mwaa_cutover.cutover.copying import Carried, Copier
+from mwaa_cutover.cutover.plan.plan import Plan
+from mwaa_cutover.cutover.readiness import Step
 from mwaa_cutover.cutover.release import release, settle
+from mwaa_cutover.cutover.request import Request
 from mwaa_cutover.cutover.scheduler import Batch, Phase, Scheduler
+from mwaa_cutover.cutover.source_view import SourceView
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.model.links import Group, dags_of
 from mwaa_cutover.model.moves import Move, Stage
@@ -19,9 +23,14 @@ class TargetUnwellError(CutoverError):
 
 
 class BatchMover:
-    def __init__(self, pair: Pair, wave: str, scheduler: Scheduler, copier: Copier) -> None:
+    def __init__(self, pair: Pair, request: Request, plan: Plan, scheduler: Scheduler, copier: Copier) -> None:
         self._pair, self._source, self._target = pair, pair.source, pair.target
-        self._wave, self._scheduler, self._copier = wave, scheduler, copier
+        self._request, self._wave, self._scheduler, self._copier = request, plan.wave, scheduler, copier
+        self._planned = {dag.dag_id: dag for dag in plan.dags}
+        self._view = SourceView(pair, request, plan)
+
+    def look_at_open_groups(self) -> Look:
+        return self._view.look(dags_of(self._scheduler.open_groups))
 
     def move(self, batch: Batch) -> None:
         """If this raises or is killed at any line, `recover` finds in the journal what to finish or undo."""
@@ -32,7 +41,7 @@ class BatchMover:
         # The groups that were still idle are paused, and the journal says which of their DAGs had been running.
 
         look, still = self._look_again(batch.groups)
-        # A group into which a run slipped before the pause is running again. For the rest, the source will do no more.
+        # A group into which a run slipped is running again. In the still ones, no task runs or waits on the source.
 
         if still:
             carried = self._carry(still, look)
@@ -41,7 +50,7 @@ class BatchMover:
             confirmed = self._confirm(still, carried)
             # For these groups, that is the run which the source would have made, and no one has changed the source.
 
-            self._release(confirmed, carried)
+            self._release(confirmed, carried, look)
             self._put_back([group for group in still if group not in confirmed])
             # Each DAG that was running is running again, on one side.
 
@@ -61,7 +70,7 @@ class BatchMover:
     def _fence(self, groups: list[Group]) -> None:
         if not (waiting := self._scheduler.groups(Phase.WAITING, among=groups)):
             return
-        look = self._source.look(dags_of(waiting))
+        look = self._view.look(dags_of(waiting))
         if not (idle := self._scheduler.to_fence(waiting, look)):
             return
         moves = {dag_id: self._new_move(dag_id, turn, look) for group in idle for dag_id, turn in group.turns}
@@ -69,7 +78,7 @@ class BatchMover:
         self._journal_the_fence(moves)
         # Each pause flag is on record, so whatever happens next, any machine can restore it.
         producers_first = [dag_id for dag_id in reversed(moves) if not look.dags[dag_id].paused]
-        in_parallel(lambda dag_id: self._source.set_paused(dag_id, True), producers_first)
+        in_parallel(self._view.pause, producers_first)
 
     def _new_move(self, dag_id: str, turn: int, look: Look) -> Move:
         dag = look.dags[dag_id]
@@ -89,30 +98,44 @@ class BatchMover:
     def _journal_the_fence(self, moves: Mapping[str, Move]) -> None:
         with self._pair.journal.change() as journal:
             for dag_id, move in moves.items():
+                if earlier := journal.last_move(dag_id):
+                    earlier.stage = Stage.DONE  # it was put back, and may still have been settling
                 journal.moves.setdefault(dag_id, []).append(move)
 
     def _look_again(self, groups: list[Group]) -> tuple[Look, list[Group]]:
         fenced = self._scheduler.groups(Phase.FENCED, among=groups)
-        look = self._source.look(dags_of(fenced)) if fenced else Look(self._pair.clock.now(), {})
-        still, disturbed = self._scheduler.to_carry_and_to_put_back(fenced, look)
-        self._put_back(disturbed)
-        return look, still
+        if not fenced:
+            return Look(self._pair.clock.now(), {}), []
+        look = self._view.look(dags_of(fenced))
+        steps = self._scheduler.sort_fenced(fenced, look)
+        self._put_back(steps[Step.PUT_BACK])
+        if resuming := dags_of(steps[Step.RESUME_TASKS]):
+            self._view.resume_deferred_tasks(resuming, look)
+        if stopping := dags_of(steps[Step.STOP_TASKS]):
+            with self._pair.journal.change() as journal:
+                for move in journal.last_moves(stopping).values():
+                    move.stops_tasks = True
+            self._view.stop_waiting_tasks(stopping, look)
+        # Groups whose tasks were just resumed or stopped stay fenced. The next look shows whether they are still.
+        return look, steps[Step.CARRY]
 
     def _carry(self, groups: list[Group], look: Look) -> Carried:
         moves = self._pair.journal.entries.last_moves(dags_of(groups))
         # With catchup off the next run moves with the clock, so the one from before the pause is the first to make.
         due = {dag_id: look.dags[dag_id].due if look.dags[dag_id].catchup else it.due for dag_id, it in moves.items()}
-        return self._copier.hand_over(due)
+        return self._copier.hand_over(due, [dag_id for dag_id in due if self._planned[dag_id].has_own_schedule])
 
     def _confirm(self, groups: list[Group], carried: Carried) -> list[Group]:
         dag_ids = dags_of(groups)
-        fingerprints, look = self._source.fingerprints(carried.since), self._source.look(dag_ids)
+        fingerprints, look = self._source.fingerprints(carried.since), self._view.look(dag_ids)
         problems = {
             dag_id: "it changed on the source during the move"
             for dag_id in dag_ids
             if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
             or not (dag_id in look.dags and look.dags[dag_id].paused)
         } | carried.imported.unconfirmed
+        if not self._request.ok_to_run_twice:
+            problems |= {d: f"{why}; --ok-to-run-twice goes without" for d, why in carried.exported.incomplete.items()}
         confirmed = []
         for group in groups:
             if failed := [dag_id for dag_id in group.dag_ids if dag_id in problems]:
@@ -121,10 +144,20 @@ class BatchMover:
                 confirmed.append(group)
         return confirmed
 
-    def _release(self, groups: list[Group], carried: Carried) -> None:
-        self._copier.record_arrival(dags_of(groups), carried)
-        release(self._pair, dags_of(groups), self._target)
+    def _release(self, groups: list[Group], carried: Carried, look: Look) -> None:
+        dag_ids, journal = dags_of(groups), self._pair.journal.entries
+        # The journal's entry for the release stores these changes too.
+        self._copier.record_arrival(dag_ids, carried)
+        for dag_id, move in journal.last_moves(dag_ids).items():
+            move.due = carried.imported.due.get(dag_id, move.due)
+            # Not before now: put back, it would start on the new side without its history.
+            move.was_running |= self._planned[dag_id].was_deleted
+            if self._planned[dag_id].was_deleted:
+                journal.forget_copies(dag_id)
+        release(self._pair, dag_ids, self._target)
         self._scheduler.record_moved(groups)
+        if split := [dag_id for dag_id in dag_ids if look.dags[dag_id].open_run]:
+            self._source.leave_runs(split)
         for group in groups:
             moves = self._pair.journal.entries.last_moves(group.dag_ids).values()
             dark = [move.dark_seconds for move in moves if move.dark_seconds is not None]

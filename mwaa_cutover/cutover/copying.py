@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported, encode
@@ -53,13 +53,14 @@ class Copier:
         in_parallel(copy, parts, SHARDS_AT_ONCE)
 
     def catch_up(self, dag_ids: list[str], *, with_settings: bool = False, is_bulk: bool = False) -> None:
-        carried = self._carry(dag_ids, {}, with_settings=with_settings, is_bulk=is_bulk)
+        carried = self._carry(dag_ids, {}, (), with_settings=with_settings, is_bulk=is_bulk)
+        whole = [dag_id for dag_id in dag_ids if dag_id not in carried.exported.incomplete]
         with self._pair.journal.change():
-            self._pair.checkpoints(self._source.which).update(dict.fromkeys(dag_ids, carried.exported.checkpoint))
+            self._pair.checkpoints(self._source.which).update(dict.fromkeys(whole, carried.exported.checkpoint))
 
-    def hand_over(self, due: Mapping[str, Tick | None]) -> Carried:
+    def hand_over(self, due: Mapping[str, Tick | None], own_schedule: Collection[str] = ()) -> Carried:
         """Carry the rest of these fenced DAGs. `due` gives the run that the source would have made next."""
-        return self._carry(list(due), due, with_settings=True, is_bulk=False)
+        return self._carry(list(due), due, own_schedule, with_settings=True, is_bulk=False)
 
     def find_tried_out(self, dag_ids: list[str]) -> None:
         """Note the DAGs that have run on the new side before their first move. A rollback must bring those runs."""
@@ -72,7 +73,13 @@ class Copier:
         self._pair.checkpoints(self._target.which).update(arrived)
 
     def _carry(
-        self, dag_ids: list[str], handing_over: Mapping[str, Tick | None], *, with_settings: bool, is_bulk: bool
+        self,
+        dag_ids: list[str],
+        handing_over: Mapping[str, Tick | None],
+        own_schedule: Collection[str],
+        *,
+        with_settings: bool,
+        is_bulk: bool,
     ) -> Carried:
         pair, known = self._pair, self._pair.checkpoints(self._source.which)
         since = {dag_id: known.get(dag_id) for dag_id in dag_ids}
@@ -81,7 +88,7 @@ class Copier:
         )
         try:
             pair.lease.check()
-            delivery = Delivery(exported.bundle, pair.identity, self._arrival_count, handing_over)
+            delivery = Delivery(exported.bundle, pair.identity, self._arrival_count, handing_over, tuple(own_schedule))
             imported = self._target.load(delivery, is_bulk=is_bulk)
         finally:
             self._source.erase(exported.bundle, is_bulk=is_bulk)

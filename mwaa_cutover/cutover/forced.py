@@ -1,12 +1,13 @@
 """A forced rollback, for when the new side cannot be reached. It gives up exactly-once, so it needs consent."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
-from mwaa_cutover.cutover.plan.planner import Request
-from mwaa_cutover.errors import Exit
+from mwaa_cutover.cutover.request import Request
+from mwaa_cutover.errors import DagGoneError, Exit
 from mwaa_cutover.model.moves import Entries, Move, Stage
 from mwaa_cutover.model.selection import matches_any
 from mwaa_cutover.progress import some
@@ -35,10 +36,10 @@ def why_unreachable(migration: Migration, wave: str) -> str | None:
         return None
     try:
         with migration.reading() as pair:
-            pair.new.unhealthy_parts(retry_seconds=20)
+            parts = pair.new.unhealthy_parts(retry_seconds=10)
     except SERVICE_ERRORS as error:
         return str(error)
-    return None
+    return "its metadata database does not answer" if "metadatabase" in parts else None
 
 
 def force_rollback(
@@ -67,8 +68,13 @@ def force_rollback(
 
 def finish_forced_rollback(pair: Pair, wave: str) -> None:
     """Once the new side answers again, give each DAG of a forced rollback one owner."""
+
+    def pause_on_new(dag_id: str) -> None:
+        with suppress(DagGoneError):
+            pair.new.set_paused(dag_id, True)
+
     if forced := {d: move for d, move in pair.journal.entries.unfinished(wave).items() if move.stage is Stage.FORCED}:
-        in_parallel(lambda dag_id: pair.new.set_paused(dag_id, True), forced)
+        in_parallel(pause_on_new, forced)
         in_parallel(lambda dag_id: pair.old.set_paused(dag_id, False), forced)
         with pair.journal.change():
             for move in forced.values():

@@ -4,7 +4,6 @@ import logging
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.cutover.batch import BatchMover, TargetUnwellError
-from mwaa_cutover.cutover.copying import Copier
 from mwaa_cutover.cutover.recover import recover
 from mwaa_cutover.cutover.release import settle
 from mwaa_cutover.cutover.scheduler import ATTEMPTS, Phase, Scheduler
@@ -19,8 +18,8 @@ _LOOK_EVERY_SECONDS = 0.3
 _UNWELL_SECONDS = 5
 
 
-def hand_over(pair: Pair, wave: str, scheduler: Scheduler, copier: Copier) -> None:
-    mover, errors_in_a_row = BatchMover(pair, wave, scheduler, copier), 0
+def hand_over(pair: Pair, wave: str, scheduler: Scheduler, mover: BatchMover) -> None:
+    errors_in_a_row = 0
     while scheduler.open_groups:
         try:
             # Such an unpause could start the source again after the move, beside the target.
@@ -28,7 +27,7 @@ def hand_over(pair: Pair, wave: str, scheduler: Scheduler, copier: Copier) -> No
                 lambda dag_id: pair.source.may_yet_become(dag_id, paused=False),
                 "an unpause that timed out may yet arrive; wait two minutes",
             )
-            if batch := scheduler.next_batch(pair.source.look(dags_of(scheduler.open_groups))):
+            if batch := scheduler.next_batch(mover.look_at_open_groups()):
                 log.debug("Next batch: %s", dags_of(batch.groups))
                 mover.move(batch)
             else:

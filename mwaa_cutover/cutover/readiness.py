@@ -1,22 +1,29 @@
 """Whether one group may be fenced, and whether a fenced one may be carried. Pure: each follows from one look."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
+from typing import Self
 
 from mwaa_cutover.config import Wave
-from mwaa_cutover.model.records import Activity
+from mwaa_cutover.model.records import LIVE, Activity
 
 NEAR_TICK = timedelta(seconds=10)
 # A tick that is this late is not about to be run: a manual run holds its date, or the DAG is far behind.
 STALE_TICK = timedelta(seconds=30)
 RUN_TIMEOUT_MARGIN = timedelta(minutes=2)
+# A rollback waits this long for runs to end by themselves. The scheduler may be dead, or the workers full.
+STALLED_AFTER = timedelta(seconds=5)
+# How long a group stays fenced for a task that slipped in, unless its wave allows more.
+SHORT_DRAIN = timedelta(seconds=30)
 
 
 class Step(Enum):
     WAIT = auto()
     FENCE = auto()
+    STOP_TASKS = auto()
+    RESUME_TASKS = auto()
     CARRY = auto()
     PUT_BACK = auto()
     GIVE_UP = auto()
@@ -27,67 +34,130 @@ class Decision:
     step: Step
     why: str = ""
     could_go_between_tasks: bool = False  # it waits for a run to end, and `handover: between-tasks` would not
+    has_work: bool = False  # a task that does work is running or deferred
+    splits_runs_until: datetime | None = None  # with FENCE: open runs will travel, once their tasks end by this time
 
 
 @dataclass(frozen=True)
 class Patience:
     """A wave asks less of its groups the longer it has waited for them."""
 
-    avoids_ticks_until: datetime
-    wants_idle_until: datetime
-    gives_up_at: datetime  # later than `wants_idle_until` only if DAGs may be handed over between tasks
+    begun_at: datetime
+    timeout: timedelta
     closes_at: datetime  # from then on, not even an idle group is fenced
+    between_tasks: bool = False  # after the timeout, it fences a busy group and lets its tasks end
+    holds_new_runs: bool = False  # it does that at once, and for deferred tasks too
+    is_going_back: bool = False
+    may_split_runs: bool = True  # False where the target cannot take an open run
 
     @classmethod
-    def of(cls, wave: Wave, now: datetime, closes_at: datetime) -> "Patience":
-        rounds = 2 if wave.handover == "between-tasks" else 1
-        timeout = min(wave.idle_timeout, (closes_at - now) / rounds)
-        return cls(now + timeout / 2, now + timeout, now + rounds * timeout, closes_at)
+    def of(
+        cls,
+        wave: Wave,
+        now: datetime,
+        closes_at: datetime,
+        *,
+        holds_new_runs: bool,
+        is_going_back: bool,
+        may_split_runs: bool,
+    ) -> Self:
+        between_tasks = wave.handover == "between-tasks" and not holds_new_runs
+        timeout = min(wave.idle_timeout, (closes_at - now) / (2 if between_tasks else 1))
+        return cls(now, timeout, closes_at, between_tasks, holds_new_runs, is_going_back, may_split_runs)
 
-    def may_split_runs(self, now: datetime) -> bool:
-        return self.wants_idle_until <= now < self.gives_up_at
+    @property
+    def avoids_ticks_until(self) -> datetime:
+        return self.begun_at + self.timeout / 2
+
+    @property
+    def wants_idle_until(self) -> datetime:
+        return self.begun_at + self.timeout
+
+    @property
+    def gives_up_at(self) -> datetime:
+        return self.begun_at + self.timeout * (2 if self.between_tasks else 1)
+
+    def drains(self, now: datetime) -> bool:
+        return now < self.gives_up_at and (self.holds_new_runs or (self.between_tasks and now >= self.wants_idle_until))
+
+    def may_hurry(self, now: datetime) -> bool:
+        """Whether a rollback has stopped expecting the source to start or finish runs."""
+        return self.is_going_back and now >= self.begun_at + STALLED_AFTER
+
+    def stops_waiting(self, now: datetime, *, has_waiting_tasks: bool) -> bool:
+        """Whether a group that has open runs, but does no work, goes now."""
+        if now >= self.gives_up_at + 2 * SHORT_DRAIN:
+            return False
+        if self.is_going_back:
+            return has_waiting_tasks or self.may_hurry(now)
+        return has_waiting_tasks and now >= self.wants_idle_until
 
 
 def before_fence(dags: Mapping[str, Activity], now: datetime, patience: Patience) -> Decision:
     if now >= patience.closes_at:
         return Decision(Step.GIVE_UP, "the window is closing")
+    # The runs of a DAG that its owner paused never end, so they travel as they are.
+    busy = _first(dags, lambda dag: replace(dag, open_run=None).busy if dag.paused else dag.busy)
+    if not busy:
+        near = _first(dags, lambda dag: _is_near_tick(dag, now) and "its next run is due")
+        avoids_ticks = now < patience.avoids_ticks_until and not patience.may_hurry(now)
+        return Decision(Step.WAIT, near) if near and avoids_ticks else Decision(Step.FENCE)
+
+    cannot_wait = _cannot_be_held(dags, now, patience)
+    working = _first(dags, lambda dag: dag.tied_work or dag.work(*LIVE))
+    has_waiting_tasks = any(task.only_waits for dag in dags.values() for task in dag.tasks)
+    if not cannot_wait and patience.drains(now):
+        return Decision(Step.FENCE, splits_runs_until=max(patience.gives_up_at, now + SHORT_DRAIN))
+    if not (cannot_wait or working) and patience.stops_waiting(now, has_waiting_tasks=has_waiting_tasks):
+        return Decision(Step.FENCE, splits_runs_until=now + SHORT_DRAIN)
     step = Step.WAIT if now < patience.gives_up_at else Step.GIVE_UP
-    for dag_id, dag in dags.items():
-        if patience.may_split_runs(now):
-            obstacle = _cannot_be_held(dag, now)
-        else:
-            # The runs of a DAG that its owner paused never end, so they travel as they are.
-            obstacle = dag.tied_work or dag.live_task or (None if dag.paused else dag.open_run)
-        if obstacle:
-            is_only_idle = patience.wants_idle_until == patience.gives_up_at
-            return Decision(step, f"{dag_id}: {obstacle}", is_only_idle and not _cannot_be_held(dag, now))
-        if now < patience.avoids_ticks_until and _is_near_tick(dag, now):
-            return Decision(step, f"{dag_id}: its next run is due")
-    return Decision(Step.FENCE)
+    could_go = not (cannot_wait or patience.between_tasks or patience.holds_new_runs)
+    return Decision(step, cannot_wait or working or busy, could_go, has_work=bool(working))
 
 
 def behind_fence(
-    dags: Mapping[str, Activity], were_running: Collection[str], now: datetime, patience: Patience
+    dags: Mapping[str, Activity],
+    were_running: Collection[str],
+    splits_runs_until: datetime | None,
+    now: datetime,
+    patience: Patience,
 ) -> Decision:
-    for dag_id, dag in dags.items():
-        if not dag.paused:
-            return Decision(Step.PUT_BACK, f"{dag_id}: someone unpaused it")
-        if patience.may_split_runs(now):
-            obstacle = _cannot_be_held(dag, now) if dag_id in were_running else dag.tied_work
-        else:
-            # Pausing freezes a run that slipped in, so waiting for it would be waiting for ever.
-            obstacle = dag.tied_work or dag.live_task or (dag.open_run if dag_id in were_running else None)
-        if obstacle:
-            return Decision(Step.PUT_BACK, f"{dag_id}: {obstacle}")
-    live = next((f"{dag_id}: {dag.live_task}" for dag_id, dag in dags.items() if dag.live_task), None)
-    return Decision(Step.WAIT, live) if live else Decision(Step.CARRY)
+    if unpaused := _first(dags, lambda dag: not dag.paused and "someone unpaused it"):
+        return Decision(Step.PUT_BACK, unpaused)
+    dags = {dag_id: dag if dag_id in were_running else replace(dag, open_run=None) for dag_id, dag in dags.items()}
+    if splits_runs_until is None:
+        # Pausing freezes a run that slipped in, so waiting for it would be waiting for ever.
+        busy = _first(dags, lambda dag: dag.busy)
+        return Decision(Step.PUT_BACK, busy) if busy else Decision(Step.CARRY)
+
+    if obstacle := _cannot_be_held(dags, now, patience):
+        return Decision(Step.PUT_BACK, obstacle)
+    if not (busy := _first(dags, lambda dag: replace(dag, open_run=None).busy)):
+        return Decision(Step.CARRY)
+    working = _first(dags, lambda dag: dag.tied_work or dag.work(*LIVE))
+    if now >= splits_runs_until:
+        return Decision(Step.PUT_BACK, working or busy)
+    if any(dag.work("resuming") for dag in dags.values()):
+        return Decision(Step.RESUME_TASKS, working or busy)
+    # Tasks that only wait are stopped last, so that a group which is put back has lost nothing.
+    return Decision(Step.WAIT, working) if working else Decision(Step.STOP_TASKS, busy)
 
 
-def _cannot_be_held(dag: Activity, now: datetime) -> str | None:
-    # `dagrun_timeout` counts the time that a run spends paused.
-    if dag.times_out_at and dag.times_out_at < now + RUN_TIMEOUT_MARGIN:
-        return "its open run is close to its dagrun_timeout"
-    return dag.tied_work
+def _cannot_be_held(dags: Mapping[str, Activity], now: datetime, patience: Patience) -> str | None:
+    def obstacle(dag: Activity) -> str | None:
+        if dag.open_run and not patience.may_split_runs:
+            return dag.busy
+        # `dagrun_timeout` counts the time that a run spends paused. A rollback matters more than one such run.
+        is_near_timeout = dag.open_run and dag.times_out_at and dag.times_out_at < now + RUN_TIMEOUT_MARGIN
+        if is_near_timeout and not patience.is_going_back:
+            return "its open run is close to its dagrun_timeout"
+        return None if patience.holds_new_runs and not dag.has_backfill else dag.tied_work
+
+    return _first(dags, obstacle)
+
+
+def _first(dags: Mapping[str, Activity], problem: Callable[[Activity], str | bool | None]) -> str | None:
+    return next((f"{dag_id}: {found}" for dag_id, dag in dags.items() if (found := problem(dag))), None)
 
 
 def _is_near_tick(dag: Activity, now: datetime) -> bool:

@@ -12,7 +12,7 @@ from mwaa_cutover.sides.side import Side
 _LATE_PAUSE_SECONDS = 10
 
 
-def recover(pair: Pair, wave: str) -> None:
+def recover(pair: Pair, wave: str, *, only_on_old: bool = False) -> None:
     """Put back what is fenced, and finish what is being released. A side that fails does not hold up the other."""
     pair.journal.reload()
     # Renewing after the reading proves that no other command had taken the lock before it.
@@ -21,7 +21,7 @@ def recover(pair: Pair, wave: str) -> None:
     for side in (pair.old, pair.new):
         _follow_people(pair, side, unfinished)
     failures = []
-    for home in (pair.old, pair.new):
+    for home in (pair.old,) if only_on_old else (pair.old, pair.new):
         here = {dag_id: move for dag_id, move in unfinished.items() if move.home == home.which}
         try:
             unpause(pair, home, {d: move for d, move in here.items() if move.stage is Stage.RELEASING}, is_resumed=True)

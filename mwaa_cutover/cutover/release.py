@@ -1,15 +1,18 @@
 """End a pause, on the target or back on the source, and make up for what fell in it."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from itertools import groupby
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
-from mwaa_cutover.errors import LeaseLostError
+from mwaa_cutover.errors import DagGoneError, LeaseLostError
 from mwaa_cutover.model.moves import SETTLE_PERIOD, Move, Stage
 from mwaa_cutover.progress import some
 from mwaa_cutover.sides.pair import Pair
-from mwaa_cutover.sides.side import Side
+from mwaa_cutover.sides.side import START_SECONDS, Side
 from mwaa_cutover.waiting import in_parallel
+
+_START_SECONDS_IN_THE_DARK = 15
 
 
 def release(pair: Pair, dag_ids: Collection[str], home: Side) -> None:
@@ -29,7 +32,10 @@ def unpause(pair: Pair, home: Side, moves: Mapping[str, Move], *, is_resumed: bo
     if not moves:
         return
     have_run: set[str] = set()
+    # A stopped task looks skipped until it is settled, and the scheduler would act on that.
+    must_settle = home is pair.old and any(move.stops_tasks and not move.is_arrival for move in moves.values())
     try:
+        home.stand_by(START_SECONDS if must_settle else _patience(moves, pair.clock.now(), is_resumed=is_resumed))
         if is_resumed:
             have_run = _have_run(home, moves)
         # Before the unpause, so that the late runs start in order and ahead of Airflow's own next run.
@@ -38,15 +44,37 @@ def unpause(pair: Pair, home: Side, moves: Mapping[str, Move], *, is_resumed: bo
     except LeaseLostError:
         raise
     except SERVICE_ERRORS as error:
+        if must_settle:
+            raise
         pair.progress.say(f"{error} Unpausing {some(moves)} first, and settling after.")
 
+    gone: dict[str, DagGoneError] = {}
+
     def unpause_one(dag_id: str) -> None:
-        if dag_id not in have_run:
-            home.set_paused(dag_id, False)
-        moves[dag_id].stage, moves[dag_id].unpaused_at = Stage.RELEASED, pair.clock.now()
+        try:
+            if dag_id not in have_run:
+                home.set_paused(dag_id, False)
+        except DagGoneError as error:  # it holds up no other DAG
+            gone[dag_id] = error
+        else:
+            moves[dag_id].stage, moves[dag_id].unpaused_at = Stage.RELEASED, pair.clock.now()
 
     for _, turn in groupby(sorted(moves, key=lambda dag_id: moves[dag_id].turn), lambda dag_id: moves[dag_id].turn):
         in_parallel(unpause_one, list(turn))
+    if gone:
+        # A rollback goes on to take such a DAG back from the new side. Any other command leaves it dark, and says so.
+        is_taken_back = pair.session.is_going_back and home is pair.new
+        with pair.journal.change():
+            for dag_id in gone if is_taken_back else ():
+                moves[dag_id].stage = Stage.DONE
+        if not is_taken_back:
+            raise next(iter(gone.values()))
+
+
+def _patience(moves: Mapping[str, Move], now: datetime, *, is_resumed: bool) -> float:
+    """How long paused DAGs wait for a lost task of ours to be replaced. On busy workers that can take minutes."""
+    has_late_ticks = any(move.due and move.due.run_after <= now for move in moves.values())
+    return _START_SECONDS_IN_THE_DARK if has_late_ticks or is_resumed else 0
 
 
 def _have_run(home: Side, moves: Mapping[str, Move]) -> set[str]:
@@ -71,10 +99,19 @@ def settle_to_the_end(pair: Pair, wave: str) -> None:
         settle(pair, wave)
 
 
-def settle_on(pair: Pair, wave: str, home: Side) -> None:
+def stop_settling_on(pair: Pair, wave: str, home: Side) -> None:
+    with pair.journal.change():
+        for move in _unsettled(pair, wave, home).values():
+            move.stage = Stage.DONE
+
+
+def _unsettled(pair: Pair, wave: str, home: Side) -> dict[str, Move]:
     unfinished = pair.journal.entries.unfinished(wave)
-    moves = {d: move for d, move in unfinished.items() if move.stage is Stage.RELEASED and move.home == home.which}
-    if not moves:
+    return {d: move for d, move in unfinished.items() if move.stage is Stage.RELEASED and move.home == home.which}
+
+
+def settle_on(pair: Pair, wave: str, home: Side) -> None:
+    if not (moves := _unsettled(pair, wave, home)):
         return
     now = pair.clock.now()
     ends = {dag_id: (move.unpaused_at or now) + SETTLE_PERIOD for dag_id, move in moves.items()}
@@ -85,7 +122,9 @@ def settle_on(pair: Pair, wave: str, home: Side) -> None:
         raise
     with pair.journal.change():
         for dag_id, move in moves.items():
-            result = settled[dag_id]
+            if not (result := settled.get(dag_id)):
+                move.stage = Stage.DONE
+                continue
             move.settled_until, move.late_runs = result.at, move.late_runs + result.late_runs
             if not (result.may_skip_coming and result.coming and result.coming.run_after < ends[dag_id]):
                 move.stage = Stage.DONE

@@ -30,9 +30,13 @@ class GroupState:
     phase: Phase = Phase.WAITING
     was_copied: bool = False  # by this command, after the copy ahead
     were_running: frozenset[str] = frozenset()  # its DAGs that the fence paused
+    splits_runs_until: datetime | None = None  # set if its open runs are to travel
     failures: int = 0
-    why: str = ""  # it has not moved yet
-    could_go_between_tasks: bool = False
+    obstacle: Decision | None = None  # why it has not moved yet
+
+    @property
+    def why(self) -> str:
+        return self.obstacle.why if self.obstacle else ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Scheduler:
         ready = self.to_fence(self.states, look)
         # Behind the fence only the latest runs' tasks are read, so a change to an older one must be copied just before.
         # A group that is always busy again by then goes without, once half its time is over.
-        is_late = look.at >= self._patience.avoids_ticks_until
+        is_late = look.at >= self._patience.avoids_ticks_until or self._patience.may_hurry(look.at)
         if copied := [group for group in ready if is_late and self.states[group].was_copied]:
             return Batch(self._fill_batch(copied, look))
         return Batch(self._fill_batch(ready, look), needs_copy=True) if ready else None
@@ -70,11 +74,9 @@ class Scheduler:
     def to_fence(self, groups: Iterable[Group], look: Look) -> list[Group]:
         return [it for it in self.groups(Phase.WAITING, among=groups) if self._decide(it, look) is Step.FENCE]
 
-    def to_carry_and_to_put_back(self, groups: Iterable[Group], look: Look) -> tuple[list[Group], list[Group]]:
-        """A fenced group that is in neither list has a task that must end first."""
+    def sort_fenced(self, groups: Iterable[Group], look: Look) -> dict[Step, list[Group]]:
         steps = {group: self._decide(group, look) for group in self.groups(Phase.FENCED, among=groups)}
-        to_carry = [group for group, step in steps.items() if step is Step.CARRY]
-        return to_carry, [group for group, step in steps.items() if step is Step.PUT_BACK]
+        return {step: [group for group in steps if steps[group] is step] for step in Step}
 
     # What was done.
 
@@ -87,7 +89,7 @@ class Scheduler:
             self.states[group] = replace(self.states[group], phase=Phase.FENCED, were_running=running)
 
     def record_moved(self, groups: Iterable[Group]) -> None:
-        self.states |= {group: replace(self.states[group], phase=Phase.MOVED, why="") for group in groups}
+        self.states |= {group: replace(self.states[group], phase=Phase.MOVED, obstacle=None) for group in groups}
 
     def record_put_back(self, groups: Iterable[Group]) -> None:
         for group in groups:
@@ -98,12 +100,14 @@ class Scheduler:
         """From now on each goes in a batch of its own, so that it cannot fail others."""
         for group in groups:
             state = self.states[group]
-            self.states[group] = replace(state, failures=state.failures + 1, why=why, could_go_between_tasks=False)
+            self.states[group] = replace(state, failures=state.failures + 1, obstacle=Decision(Step.PUT_BACK, why))
 
     def give_up_on(self, is_unsafe: Callable[[str], bool], why: str) -> None:
         for group in self.groups(Phase.WAITING):
             if any(map(is_unsafe, group.dag_ids)):
-                self.states[group] = replace(self.states[group], phase=Phase.STAYED, why=why)
+                self.states[group] = replace(
+                    self.states[group], phase=Phase.STAYED, obstacle=Decision(Step.GIVE_UP, why)
+                )
 
     def _decide(self, group: Group, look: Look) -> Step:
         state = self.states[group]
@@ -113,14 +117,13 @@ class Scheduler:
             why = f"{unread[0]}: it can no longer be read on the source"
             decision = Decision(Step.PUT_BACK if is_fenced else Step.GIVE_UP, why)
         elif is_fenced:
-            decision = behind_fence(dags, state.were_running, look.at, self._patience)
+            decision = behind_fence(dags, state.were_running, state.splits_runs_until, look.at, self._patience)
         else:
             decision = before_fence(dags, look.at, self._patience)
+            state = self.states[group] = replace(state, splits_runs_until=decision.splits_runs_until)
         if decision.why:
             phase = Phase.STAYED if decision.step is Step.GIVE_UP else state.phase
-            self.states[group] = replace(
-                state, phase=phase, why=decision.why, could_go_between_tasks=decision.could_go_between_tasks
-            )
+            self.states[group] = replace(state, phase=phase, obstacle=decision)
         return decision.step
 
     def _fill_batch(self, ready: list[Group], look: Look) -> list[Group]:

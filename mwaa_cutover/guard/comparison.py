@@ -7,11 +7,10 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Literal
 
+from mwaa_cutover.model.proven import BY_CHANCE
 from mwaa_cutover.model.records import FINISHED, Run
 from mwaa_cutover.progress import spoken
 
-# More failures than the DAG's past would give one time in twenty are no bad luck.
-BY_CHANCE = 0.05
 SLOWER_TIMES = 2
 # Below this, a difference says more about the workers' queue than about the DAG.
 SLOWER_SECONDS = 120

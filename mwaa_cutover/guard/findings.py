@@ -9,10 +9,11 @@ from mwaa_cutover.config import Config
 from mwaa_cutover.model.moves import Entries
 from mwaa_cutover.model.ownership import Listings, Ownership
 from mwaa_cutover.model.selection import is_in, users_dags
+from mwaa_cutover.progress import counted
 from mwaa_cutover.proof.ledger import FAULTS
 from mwaa_cutover.proof.verify import Ledger
 
-Kind = Literal["dark", "both", "neither", "unfinished", "unwell", "doubled", "missed", "stray", "unplanned"]
+Kind = Literal["dark", "both", "neither", "unfinished", "unwell", "doubled", "missed", "stray", "failing", "unplanned"]
 # These go on doing harm, so they cannot be accepted.
 URGENT: tuple[Kind, ...] = ("dark", "both", "unfinished", "unwell")
 
@@ -62,6 +63,10 @@ def unplanned_dags(config: Config, dags: Listings, journal: Entries) -> Iterator
 
 def ledger_findings(ledger: Ledger) -> Iterator[WatchFinding]:
     for dag in ledger.dags:
+        if dag.failing:
+            since = dag.failing[0].started_at.astimezone(UTC)
+            message = f"It has begun to fail on the new side: {counted(len(dag.failing), 'run')} in a row, since "
+            yield WatchFinding("failing", dag.dag_id, f"{message}{since:%Y-%m-%d %H:%M:%S}.", since)
         for line in dag.lines:
             what = f"The {line.kind} of {line.at.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
             detail = f" ({line.detail})" if line.detail else ""
@@ -69,7 +74,7 @@ def ledger_findings(ledger: Ledger) -> Iterator[WatchFinding]:
                 sent = (
                     f"A trigger, {line.detail}."
                     if line.kind != "event"
-                    else f"{what}{detail} reached the {line.sides[0]} side."
+                    else f"{what}{detail} reached the {line.sides[0]} side. Post it again on the other."
                 )
                 yield WatchFinding("stray", dag.dag_id, sent, line.at)
             elif line.verdict == "doubled":

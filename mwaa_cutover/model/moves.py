@@ -38,6 +38,8 @@ class Move(BaseModel):
     due: Tick | None  # the run that the source would have made next
     decided_at: datetime | None = Field(default=None, alias="opening_at")
     unpaused_at: datetime | None = Field(default=None, alias="opened_at")
+    # We began to stop its waiting tasks on the source. There, it must be settled before it may be unpaused.
+    stops_tasks: bool = False
     settled_until: datetime | None = None
     late_runs: int = Field(default=0, alias="owed_runs")  # made by us, for ticks that fell in the pause
 
@@ -61,6 +63,12 @@ class Move(BaseModel):
 def last_arrival(moves: Sequence[Move]) -> Move | None:
     """The last of a DAG's moves that ended on the other side."""
     return next((move for move in reversed(moves) if move.is_arrival), None)
+
+
+def last_stay_on_new(moves: Sequence[Move]) -> tuple[Move, Move] | None:
+    """Of a DAG that is back on the old side: the move that took it to the new one, and the rollback."""
+    arrivals = [move for move in moves if move.is_arrival][-2:]
+    return (arrivals[0], arrivals[1]) if [move.home for move in arrivals] == ["new", "old"] else None
 
 
 class Act(BaseModel):
@@ -101,6 +109,11 @@ class Entries(BaseModel):
     def unfinished(self, wave: str) -> dict[str, Move]:
         moves = self.last_moves(self.moves)
         return {dag_id: move for dag_id, move in moves.items() if move.stage is not Stage.DONE and move.wave == wave}
+
+    def forget_copies(self, dag_id: str) -> None:
+        """The next copy of its history from the old side is then a whole one."""
+        for by_source in self.checkpoints.values():
+            by_source.get("old", {}).pop(dag_id, None)
 
     def checkpoints_of(self, pair: str, source: SideName) -> dict[str, int]:
         return self.checkpoints.setdefault(pair, {}).setdefault(source, {})

@@ -1,12 +1,16 @@
 """Which side really ran each run, and whether a DAG has proven itself on the new side."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.model.moves import Move
 from mwaa_cutover.model.records import FINISHED, History, Run
+
+# More failures than the DAG's past would give one time in twenty are no bad luck.
+BY_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,3 +58,12 @@ def is_since(arrival: Move | None, moment: datetime) -> bool:
 
 def is_proven(runs: Iterable[RunSpan], arrival: Move | None) -> bool:
     return any(run.state == "success" for run in since_arrival(runs, arrival))
+
+
+def failing_streak(runs: Sequence[RunSpan], arrival: Move | None) -> list[RunSpan]:
+    """Its latest runs on the new side, if they have all failed and its past makes that unlikely to be chance."""
+    finished = [run for run in runs if run.state in FINISHED]
+    streak = list(takewhile(lambda run: run.state == "failed", reversed(since_arrival(finished, arrival))))[::-1]
+    past = [run.state for run in finished if run.side == "old"]
+    failure_rate = past.count("failed") / len(past) if past else 0
+    return streak if failure_rate ** len(streak) < BY_CHANCE else []

@@ -1,11 +1,18 @@
 """What a side reports about its DAGs, runs and ticks. Our DAGs use these too, so this file is shipped to MWAA."""
 
+import re
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 OUR_PREFIX = "mwaa_cutover_"
 FINISHED = ("success", "failed")
 AUTOMATED = ("scheduled", "backfill")
+# The states of a task that a worker holds.
+LIVE = ("running", "restarting", "queued")
+# Those of a task that only its own side can go on with. "resuming" is our word for one whose trigger has fired.
+TIED = ("deferred", "resuming", "awaiting_input")
+# A task that no worker has taken after this long is waiting for a slot, not about to start.
+STUCK_IN_QUEUE = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,7 @@ class Dag:
     tags: tuple[str, ...] = ()
     owners: tuple[str, ...] = ()
     description: str = ""
+    is_stale: bool = False  # its file is gone or no longer loads. Only a rollback lists such DAGs
 
 
 @dataclass(frozen=True, order=True)
@@ -40,6 +48,9 @@ class DagFacts:
     earliest: datetime | None
     latest: datetime | None
     runs: int
+    # Where the side knows: when its code last changed, and when it was first parsed, or parsed anew after a deletion.
+    changed_at: datetime | None = None
+    created_at: datetime | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -62,15 +73,53 @@ class Survey:
 
 
 @dataclass(frozen=True)
+class OpenTask:
+    task_id: str
+    state: str  # one of LIVE or TIED, or up_for_reschedule
+    only_waits: bool = False  # so it may be stopped here, and started again on the other side
+
+    def __str__(self) -> str:
+        return f"task `{self.task_id}` is {self.state}"
+
+
+def is_plain_sensor(operator: str, is_sensor: bool | None = None) -> bool:
+    """Where Airflow does not say whether a task is a sensor, its class's name does."""
+    # These take the messages that they find, so stopping one could lose some.
+    if re.search("Sqs|PubSub|AwaitMessage|Kafka|ServiceBus|Receive", operator):
+        return False
+    return bool(re.search("Sensor(Async|Operator)?$", operator)) if is_sensor is None else is_sensor
+
+
+@dataclass(frozen=True)
 class Activity:
     paused: bool
     catchup: bool
     due: Tick | None  # the run that this side would make next
     open_run: str | None = None
-    live_task: str | None = None  # a task that a worker holds
-    tied_work: str | None = None  # what cannot be handed over at all: a backfill, or a deferred task
+    tasks: tuple[OpenTask, ...] = ()
+    has_backfill: bool = False
     times_out_at: datetime | None = None  # when `dagrun_timeout` would fail an open run
     last_started: datetime | None = None
+
+    def work(self, *states: str) -> str | None:
+        return next((str(task) for task in self.tasks if task.state in states and not task.only_waits), None)
+
+    @property
+    def tied_work(self) -> str | None:
+        return "a backfill is open" if self.has_backfill else self.work(*TIED)
+
+    @property
+    def to_stop(self) -> list[OpenTask]:
+        return [task for task in self.tasks if task.only_waits and task.state in LIVE + TIED]
+
+    @property
+    def busy(self) -> str | None:
+        """Why it is not idle."""
+        return self.tied_work or self.work(*LIVE) or next(map(str, self.to_stop), None) or self.open_run
+
+
+# What a DAG that has been deleted is doing.
+GONE = Activity(paused=True, catchup=False, due=None)
 
 
 @dataclass(frozen=True)

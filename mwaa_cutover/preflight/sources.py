@@ -94,7 +94,7 @@ class Sources:
         content = (self._dags / file).read_bytes()
         try:
             return decode_source(content).split("\n")
-        except (SyntaxError, ValueError, LookupError):
+        except SyntaxError, ValueError, LookupError:
             return content.decode(errors="replace").split("\n")
 
     def _nodes(self, file: str) -> list[ast.AST]:
@@ -102,7 +102,7 @@ class Sources:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return list(ast.walk(ast.parse("\n".join(self.lines(file))))) if file.endswith(".py") else []
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             return []
 
     def _find_keys(self, file: str, name: str) -> list[tuple[int, ast.AST, bool]]:

@@ -107,7 +107,7 @@ def _exports(script: Path | None) -> dict[str, str]:
 def _variables(path: Path | None) -> dict[str, str]:
     try:
         variables = json.loads(read_text(path)) if path else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         variables = None
     if not isinstance(variables, dict):
         raise UsageError(f"{path} is not a JSON object of variables, as `airflow variables export` writes.")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.model.ownership import Owner, Ownership
+from mwaa_cutover.model.proven import RunSpan
 from mwaa_cutover.model.records import AUTOMATED, FINISHED, History, Run, Tick
 
 OVERDUE = timedelta(minutes=10)
@@ -43,6 +44,7 @@ class DagLedger:
     owner: Owner
     is_dark: bool
     lines: list[Line] = field(default_factory=list)
+    failing: list[RunSpan] = field(default_factory=list)  # its latest runs on the new side, if it has begun to fail
 
     def count(self, verdict: LedgerVerdict, side: SideName | None = None) -> int:
         return sum(line.verdict == verdict and (side is None or side in line.sides) for line in self.lines)

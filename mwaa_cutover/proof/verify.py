@@ -7,6 +7,7 @@ from datetime import datetime
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.ownership import Listings, Ownership
+from mwaa_cutover.model.proven import failing_streak, real_runs
 from mwaa_cutover.model.records import History
 from mwaa_cutover.model.selection import select, users_dags
 from mwaa_cutover.proof.compare import Content, compare_sides
@@ -75,7 +76,13 @@ def make_ledger(pair: Pair, dag_ids: Collection[str], dags: Listings) -> Ledger:
     answers = pair.on_both(lambda side: side.ticks({d: gaps(observed[d]) for d in looks[side.which].dags}))
     ticks = answers["old"] | answers["new"]
     ledgers = [
-        DagLedger(dag_id, dag.state.owner, dag.state.is_dark, ledger_lines(dag, ticks.get(dag_id, [])))
+        DagLedger(
+            dag_id,
+            dag.state.owner,
+            dag.state.is_dark,
+            ledger_lines(dag, ticks.get(dag_id, [])),
+            failing_streak(real_runs(dag.histories), dag.state.arrival) if dag.state.owner == "new" else [],
+        )
         for dag_id, dag in observed.items()
     ]
     return Ledger({verdict: sum(dag.count(verdict) for dag in ledgers) for verdict in VERDICTS}, ledgers)

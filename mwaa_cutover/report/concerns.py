@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from mwaa_cutover.model.moves import last_stay_on_new
 from mwaa_cutover.model.ownership import Ownership
-from mwaa_cutover.model.proven import RunSpan
+from mwaa_cutover.model.proven import RunSpan, failing_streak, since_arrival
 from mwaa_cutover.preflight.findings import Finding
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.compare import Content
@@ -29,6 +30,7 @@ KINDS = {
     "doubled": Kind("fault", "Ran twice", "Both sides ran the same interval or dataset event."),
     "missed": Kind("fault", "Missed a run", "Neither side ran an interval or dataset event that was due."),
     "stray": Kind("fault", "Stray trigger", "A trigger or event reached the side that does not own the DAG."),
+    "failing": Kind("fault", "Failing", "Its latest runs on the new side have all failed, which is unlike its past."),
     "gone": Kind("fault", "Does not load", "It has moved, but the new side cannot load it now."),
     "differs": Kind("fault", "Copy differs", "A run's copy is missing, or is not the same as its original."),
     "broken": Kind("fault", "Blocker", "The code on the new side has a blocker that no one has waived."),
@@ -36,8 +38,8 @@ KINDS = {
     "locked": Kind("caution", "Command at work", "A command held the lock, so things were changing."),
     "unfinished": Kind("caution", "Move unfinished", "Its move has not come to an end."),
     "stopped": Kind("caution", "Paused since", "It ran before its move, and is paused on both sides now."),
-    "failed": Kind("caution", "Runs failed", "Runs have failed on the new side since the move."),
     "returned": Kind("caution", "Rolled back", "It moved to the new side, and was moved back."),
+    "failed": Kind("caution", "Runs failed", "Runs have failed on the new side."),
     "stayed": Kind("caution", "Put back", "Its last move was given up, and it stayed where it was."),
     "by-hand": Kind("caution", "Moved by hand", "The journal has no move to the side that it runs on."),
     "split": Kind("caution", "Split link", "It is linked to a DAG on the other side."),
@@ -99,9 +101,17 @@ def of_ledger(ledger: DagLedger, content: Content | None) -> Iterator[Concern]:
         yield concern("differs", ledger.dag_id, some(content.differences, 2))
 
 
-def of_runs(dag_id: str, since_the_move: Sequence[RunSpan]) -> Iterator[Concern]:
-    if failed := [run for run in since_the_move if run.state == "failed"]:
-        share = f"{len(failed):,} of {counted(len(since_the_move), 'run')}"
+def of_runs(dag_id: str, runs: Sequence[RunSpan], ownership: Ownership, *, is_on_new: bool) -> Iterator[Concern]:
+    """A DAG that was rolled back keeps the failures of its time on the new side."""
+    stay = last_stay_on_new(ownership.moves)
+    if not (is_on_new or stay):
+        return
+    if is_on_new and (streak := failing_streak(runs, ownership.arrival)):
+        yield concern("failing", dag_id, f"{counted(len(streak), 'run')} in a row, since {utc(streak[0].started_at)}")
+        return
+    on_new = since_arrival(runs, stay[0] if stay else ownership.arrival)
+    if failed := [run for run in on_new if run.state == "failed"]:
+        share = f"{len(failed):,} of {counted(len(on_new), 'run')}"
         yield concern("failed", dag_id, f"{share}, the last at {utc(failed[-1].started_at)}")
 
 

@@ -89,6 +89,8 @@ class WaveEvidence:
     moved_at: datetime | None
     longest_dark_seconds: float | None
     ledger: dict[LedgerVerdict, int] | None
+    rolled_back: int
+    rolled_back_at: datetime | None
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from importlib.metadata import version
 
 from mwaa_cutover.config.schema import SIDES
 from mwaa_cutover.model.links import allowed_splits, link_graph
-from mwaa_cutover.model.moves import Stage
+from mwaa_cutover.model.moves import Stage, last_stay_on_new
 from mwaa_cutover.model.ownership import Ownership
-from mwaa_cutover.model.proven import RunSpan, is_proven, real_runs, since_arrival
+from mwaa_cutover.model.proven import RunSpan, is_proven, real_runs
 from mwaa_cutover.model.records import Dag, History, Link
 from mwaa_cutover.model.selection import is_in, matches_any, users_dags
 from mwaa_cutover.preflight.findings import Finding
@@ -111,14 +111,14 @@ class _Judge:
         content = reading.ledger.content.get(dag_id) if reading.ledger else None
         runs = real_runs({side: (reading.histories or {}).get(side, {}).get(dag_id, History()) for side in SIDES})
         ownership = Ownership.of(dag_id, {}, self._journal)  # the pause flags come from `state`, which was read last
-        since_the_move, place = since_arrival(runs, ownership.arrival), self._place(dag_id, runs)
+        place = self._place(dag_id, runs)
         write_offs = self._config.retirement.written_off if place == "old" else ()
         written_off = next((it.reason for it in write_offs if matches_any(dag_id, it.dags)), None)
 
         found, on_new = self._concerns[dag_id], self._listings["new"].get(dag_id)
         found += concerns.of_ownership(dag_id, state, ownership, loads=bool(on_new and not on_new.has_import_errors))
         found += concerns.of_ledger(ledger, content) if ledger else ()
-        found += concerns.of_runs(dag_id, since_the_move) if place in standings.ON_NEW else ()
+        found += concerns.of_runs(dag_id, runs, ownership, is_on_new=place in standings.ON_NEW)
         if written_off is None:
             found += concerns.of_findings(dag_id, self._findings[dag_id], has_moved=place in standings.ON_NEW)
             found += self._unchecked_parts(dag_id)
@@ -177,6 +177,8 @@ class _Judge:
         for name, part in members.items():
             lines = Counter(line.verdict for d in part if (it := self._ledgers.get(d.dag_id)) for line in it.lines)
             arrivals = [self._states[dag.dag_id].moved_at for dag in part if dag.place in standings.ON_NEW]
+            stays = [stay for dag in part if (stay := last_stay_on_new(self._journal.moves.get(dag.dag_id, [])))]
+            arrivals += [there.decided_at for there, _ in stays]
             yield WaveEvidence(
                 name,
                 standings.of_wave(part, is_in_doubt=bool(self._general)),
@@ -186,6 +188,8 @@ class _Judge:
                 max(filter(None, arrivals), default=None),
                 max((dag.dark_seconds for dag in part if dag.dark_seconds is not None), default=None),
                 {verdict: lines[verdict] for verdict in VERDICTS} if self._reading.ledger else None,
+                len(stays),
+                max((back.paused_at for _, back in stays), default=None),
             )
 
     def _side_of(self, dag_id: str) -> str | None:

@@ -42,7 +42,7 @@ class Migration:
 
     def reading(self, target: SideName | None = None) -> AbstractContextManager[Pair]:
         """A session that changes nothing. A dry run names the target that it would have."""
-        return self._open(Session(target))
+        return self.open(Session(target))
 
     @contextmanager
     def changing(
@@ -56,11 +56,11 @@ class Migration:
                 entries.acts.append(
                     Act(at=self.clock.now(), command=command, by=self.account.caller, ticket=self._ticket, plan=plan)
                 )
-            with self._open(Session(target, lease)) as pair:
+            with self.open(Session(target, lease)) as pair:
                 yield pair
 
     @contextmanager
-    def _open(self, session: Session) -> Iterator[Pair]:
+    def open(self, session: Session) -> Iterator[Pair]:
         pair = Pair(self.config, self.progress, self.account, self.journal, session, *self._open_sides(session))
         try:
             yield pair

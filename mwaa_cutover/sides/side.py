@@ -1,6 +1,6 @@
 """What a command may ask of one side, whatever kind of side it is."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -11,8 +11,10 @@ from mwaa_cutover.bundle.messages import Exported, Imported
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.model.moves import Move
-from mwaa_cutover.model.records import Caller, Dag, History, Look, PastRun, RunSum, Settled, Survey, Tick
+from mwaa_cutover.model.records import Caller, Dag, History, Look, OpenTask, PastRun, RunSum, Settled, Survey, Tick
 from mwaa_cutover.state.lock import Lease
+
+START_SECONDS = 900
 
 # By DAG, how far its history has been copied from a side. None means not at all. Only that side can read the number.
 Checkpoints = Mapping[str, int | None]
@@ -24,6 +26,12 @@ class Session:
 
     target: SideName | None = None  # the side that DAGs or their history go to
     lease: Lease | None = None  # without one, nothing may be changed
+    # Set in a rollback when the new side cannot run our task. Its API is then read instead, for what ended since then.
+    fallback_since: datetime | None = None
+
+    @property
+    def is_going_back(self) -> bool:
+        return self.target == "old"
 
     @property
     def held_lease(self) -> Lease:
@@ -40,6 +48,7 @@ class Delivery:
     arrival_count: str
     # For each fenced DAG, the run that the source would have made next. Empty for a copy ahead of the fence.
     handing_over: Mapping[str, Tick | None]
+    own_schedule: tuple[str, ...] = ()  # those of them that go on by the target's schedule, whatever the source's was
 
 
 class Side(Protocol):
@@ -71,8 +80,8 @@ class Side(Protocol):
 
     def why_cannot_pause(self, dag_id: str) -> str | None: ...
 
-    def stand_by(self) -> None:
-        """Wait until questions will be answered without delay."""
+    def stand_by(self, timeout: float = START_SECONDS) -> None:
+        """Wait until questions will be answered without delay. With a timeout of 0, only raise if they would not."""
 
     def wait_for_rate_limit(self) -> None:
         """Wait until a batch of DAGs could be paused or unpaused at once."""
@@ -82,13 +91,13 @@ class Side(Protocol):
     # Reading.
 
     def dags(self, retry_seconds: float = RETRY_SECONDS) -> dict[str, Dag]:
-        """The DAGs whose files are present, with their pause flags."""
+        """The DAGs whose files are present. Going back, the new side lists its stale ones too."""
 
     def survey(self, dag_ids: Collection[str]) -> Survey:
         """These DAGs' schedules, and all the links and pools that the side knows."""
 
     def look(self, dag_ids: Collection[str]) -> Look:
-        """What these DAGs are doing now. It leaves out any that cannot be read."""
+        """What these DAGs are doing now. It leaves out any that the side has no record of."""
 
     def first_own_runs(self, dag_ids: Collection[str]) -> dict[str, datetime]:
         """The logical date of each DAG's earliest run that is no copy."""
@@ -115,13 +124,27 @@ class Side(Protocol):
 
     # Pausing and unpausing.
 
-    def set_paused(self, dag_id: str, paused: bool) -> None: ...
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        """Raises `DagGoneError` if the side has no record of the DAG."""
 
     def may_yet_become(self, dag_id: str, *, paused: bool) -> bool:
         """Whether such a call of ours got no answer. It may still take effect, even after the opposite call."""
 
     def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime]) -> dict[str, Settled]:
-        """Make runs for the ticks, and queue the events, that fell in each pause: up to `until`, or else to now."""
+        """Make runs for the ticks, and queue the events, that fell in each pause: up to `until`, or else to now.
+
+        It leaves out any DAG that the side cannot schedule.
+        """
+
+    # Open runs.
+
+    def stop_tasks(self, tasks: Mapping[str, Sequence[OpenTask]], abandoned: Mapping[str, Collection[str]]) -> None:
+        """Of paused DAGs, with no failure or callback. Each will run again, or fails if it is `abandoned`."""
+
+    def leave_runs(self, dag_ids: Collection[str]) -> None:
+        """These DAGs' open runs have moved. This side must not finish them, or their callbacks would fire twice."""
+
+    def rerun_failed_tasks(self, dag_id: str, run_id: str) -> None: ...
 
 
 class Database(Protocol):
@@ -134,6 +157,9 @@ class Database(Protocol):
     def callers(self, since: datetime) -> list[Caller]: ...
 
     def record_forwarded(self, dag_id: str, run_id: str) -> None: ...
+
+    def resume_tasks(self, dag_ids: Collection[str]) -> None:
+        """Let the deferred tasks of paused DAGs go on, once their triggers have fired, and start no new run."""
 
 
 def database_of(side: Side) -> Database:

@@ -28,7 +28,7 @@ class Journal:
             if stored and (found := json.loads(stored.body)["format"]) > FORMAT:
                 raise CutoverError(f"The journal has format {found}, from a later release. Upgrade mwaa-cutover.")
             self.entries = Entries.model_validate_json(stored.body) if stored else Entries()
-        except (ValidationError, ValueError, KeyError, TypeError):
+        except ValidationError, ValueError, KeyError, TypeError:
             where = f"s3://{self._store.bucket}/{KEY}"
             raise CutoverError(
                 f"{where} is damaged. Restore its previous version; the bucket keeps them all."

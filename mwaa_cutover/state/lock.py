@@ -140,7 +140,7 @@ def _died_here(token: str) -> bool:
     try:
         with FileLock(f"{_life_sign(token)}.lock", blocking=False):
             return True
-    except (Timeout, OSError):
+    except Timeout, OSError:
         return False
 
 

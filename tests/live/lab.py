@@ -194,6 +194,14 @@ class Lab:
         lines = map(json.loads, path.read_text().splitlines()) if path.exists() else ()
         return [x for x in lines if x["dag"] == dag_id and side in (None, x["side"]) and task in (None, x["task"])]
 
+    def alerts(self, prefix):
+        path = self.root / "alerts"
+        return [line for line in (path.read_text().splitlines() if path.exists() else ()) if line.startswith(prefix)]
+
+    def edit(self, key, side, change):
+        text = self.s3.get_object(Bucket=self.bucket(side), Key=key)["Body"].read().decode()
+        self.s3.put_object(Bucket=self.bucket(side), Key=key, Body=change(text))
+
     def await_more(self, dag_ids, side, more=1, seconds=90):
         before = {dag_id: len(self.lines(dag_id, side)) for dag_id in dag_ids}
         for dag_id, known in before.items():

@@ -121,5 +121,4 @@ def test_an_update_holds_up_a_cutover_but_neither_a_bake_nor_the_way_back(lab, p
     lab.cli("run", "updated", "--execute")
     report_status(b"UNAVAILABLE")
     assert "no verdict" in lab.cli("verify", "updated", "--bake", "1s", env=proxy.env, expect=1).err
-    report_status(b"UPDATE_FAILED")
     assert list(lab.cli("rollback", "updated", "--execute", "--json", env=proxy.env).json["moved"]) == ["updated"]

@@ -53,7 +53,8 @@ class Estate:
         if trouble in ("dark", "paused"):
             ticks = ticks[:runs]
         old = [_run(tick) for tick in ticks[: runs + (trouble == "doubled")]]
-        new = [_run(tick, late=5, state="failed" if trouble == "failed" else "success") for tick in ticks[runs:]]
+        failed = {"failing": ticks, "failed": ticks[:-1]}.get(trouble, ())
+        new = [_run(tick, late=5, state="failed" if tick in failed else "success") for tick in ticks[runs:]]
         copies = [replace(run, is_copy=True) for run in old[:runs]] if moved else []
         histories = {"old": History(old), "new": History(copies + new[trouble == "missed" :])}
         owner = "both" if trouble == "both" else "new" if moved and trouble != "dark" else "old"

@@ -68,6 +68,7 @@ TROUBLES = {
     "broken": (lambda: two_waves().find("blocker", "odd"), 3),
     "unfinished": (after(lambda it: setattr(it.journal.moves["odd"][0], "stage", Stage.RELEASED)), 0),
     "stopped": (lambda: now_is(two_waves(), state="paused"), 0),
+    "failing": (lambda: two_waves("failing"), 3),
     "failed": (lambda: two_waves("failed"), 0),
     "returned": (lambda: moved_again(two_waves(), home="old"), 0),
     "stayed": (lambda: moved_again(two_waves(), home="new"), 0),
@@ -194,3 +195,11 @@ def test_receipts_are_merged_and_a_damaged_one_is_named(store):  # noqa: F811
         ("NaN became text", ["XCom x of a (original in bundle b2)"]),
         ("renamed by the old side's rule for run ids", ["run a r2 is r1"]),
     ]
+
+
+def test_a_wave_that_was_rolled_back_keeps_its_dates_and_its_failures():
+    evidence = judge(moved_again(two_waves("failing"), home="old").reading)
+    wave = evidence.waves[1]
+    assert (wave.standing.label, wave.rolled_back, wave.rolled_back_at) == ("Rolled back", 1, NOW - HOUR)
+    assert wave.moved_at < wave.rolled_back_at
+    assert [(it.kind, it.detail[:8]) for it in evidence.concerns[1:]] == [("failed", "20 of 20")]

@@ -26,6 +26,7 @@ class Spec:
     tasks: tuple[int, ...] = (1,)  # the seconds that each takes
     consumes: str | None = None  # the DAG whose dataset starts this one
     max_active_runs: int = 16
+    senses: str | None = None  # a sensor ahead of the tasks waits for this DAG's run of the same date
 
     def tick(self, start):
         return Tick(moment(start), moment(start + self.period), moment(start + self.period))
@@ -39,6 +40,8 @@ class DagRun:
     state: str = "queued"
     done: int = 0  # tasks
     busy_until: float | None = None  # while a worker holds its next task
+    is_sensing: bool = False
+    clears: int = 0
     events: tuple[float, ...] = ()
     started: float | None = None
     ended: float | None = None
@@ -50,10 +53,13 @@ class DagRun:
 @dataclass
 class DagState:
     spec: Spec
+    created: float = 0
     paused: bool = True
     runs: dict[float, DagRun] = field(default_factory=dict)
     open: list[DagRun] = field(default_factory=list)
     last_scheduled: DagRun | None = None
+    is_stale: bool = False  # its file is gone, or does not load
+    fails: bool = False
     is_queued: bool = False  # an event of its dataset waits for a run
 
     def put(self, run):
@@ -84,10 +90,10 @@ class Airflow:
         self.which, self._record = which, record
         self.dags: dict[str, DagState] = {}
         self.events: dict[str, dict[float, int]] = {}  # by producer and time, the version
-        self.version = 0
+        self.version, self.can_start_tasks = 0, True
 
-    def deploy(self, spec):
-        self.dags[spec.dag_id], self.events[spec.dag_id] = DagState(spec), {}
+    def deploy(self, spec, now=0):
+        self.dags[spec.dag_id], self.events[spec.dag_id] = DagState(spec, now), {}
 
     def stamp(self, run=None):
         self.version += 1
@@ -109,7 +115,7 @@ class Airflow:
             for run in dag.open:
                 if run.busy_until is not None and run.busy_until <= now:
                     self._end_task(dag, run, now)
-            if not dag.paused:
+            if not (dag.paused or dag.is_stale) and self.can_start_tasks:
                 self._schedule(dag, now)
 
     def _schedule(self, dag, now):
@@ -122,15 +128,24 @@ class Airflow:
                 events = tuple(at for at in sorted(self.events[spec.consumes]) if at > since)
                 self.add_run(dag, DagRun(now + 2e-3, "asset_triggered", now + 2e-3, events=events))
         for run in dag.open[: spec.max_active_runs]:
-            if run.busy_until is None:
+            if run.busy_until is None and not (run.is_sensing and self._must_wait(dag, run)):
                 self._advance(dag, run, now)
+
+    def _must_wait(self, dag, run):
+        return dag.spec.senses and getattr(self.dags[dag.spec.senses].runs.get(run.at), "state", None) != "success"
 
     def _advance(self, dag, run, now):
         self.stamp(run)
+        run.is_sensing = False
         if run.state == "queued":
             run.state, run.started = "running", run.started or now
         elif run.done == len(dag.spec.tasks):
             run.state, run.ended = "success", now
+            dag.put(run)
+        elif not run.done and self._must_wait(dag, run):
+            run.is_sensing = True
+        elif dag.fails:
+            run.state, run.ended = "failed", now
             dag.put(run)
         else:
             run.busy_until = now + dag.spec.tasks[run.done]

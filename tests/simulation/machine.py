@@ -3,8 +3,9 @@
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
 
-from hypothesis import HealthCheck, Phase, assume, seed, settings
+from hypothesis import HealthCheck, Phase, assume, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -15,6 +16,7 @@ from tests.simulation.world import CALLS, FAULTS, Fault, Killed, World, config_w
 # Most calls are made in every command, and these only while DAGs are paused, where the most can go wrong.
 IN_THE_PAUSE = ["pause", "unpause", "settle", "fingerprints", "write the journal"]
 ENDS_THE_COMMAND = ["kill before", "kill after", "taken over"]
+TROUBLES = ["failing tasks", "import error", "deleted", "deleted with its file", "edited schedule", "no scheduler"]
 targets = st.sampled_from(["new", "old"])
 
 
@@ -34,32 +36,36 @@ def one_of(kinds):
 kills, faults = one_of(FAULTS[:2]), one_of(FAULTS)
 
 
-@st.composite
-def estates(draw):
+def estate(number):
+    chance = random.Random(number)
+
     def timed(dag_id):
         # A run ends well within the period, so one Airflow by itself would skip no tick.
-        period, tasks = draw(st.sampled_from([(12, (1,)), (20, (3, 1)), (30, (9,)), (45, (2, 6, 1))]))
-        return Spec(dag_id, period, draw(st.booleans()), tasks, max_active_runs=draw(st.sampled_from([1, 16])))
+        period, tasks = chance.choice([(12, (1,)), (20, (3, 1)), (30, (9,)), (45, (2, 6, 1))])
+        return Spec(dag_id, period, chance.random() < 0.5, tasks, max_active_runs=chance.choice([1, 16]))
 
-    more = [Spec("consumer", consumes="a", tasks=(draw(st.integers(1, 4)),)), timed("b"), timed("paused")]
-    return [timed("a"), *(spec for spec in more if draw(st.booleans()))]
+    a = timed("a")
+    more = [Spec("consumer", consumes="a", tasks=(chance.randint(1, 4),)), timed("paused")]
+    more += [Spec("sensor", a.period, catchup=True, senses="a")] * a.catchup
+    return [a, timed("b"), *(spec for spec in more if chance.random() < 0.6)]
 
 
 class Cutovers(RuleBasedStateMachine):
-    world = None
+    world, excused = None, frozenset()  # a DAG that someone has deleted runs nowhere by no fault of ours
 
     def __init__(self, tally):
         super().__init__()
-        self.tally = tally
+        self.tally, self.may_double, self.may_miss = tally, set(), set()
 
     @initialize(
-        specs=estates(),
+        specs=st.integers(0, 2**32).map(estate),
         handover=st.sampled_from(["idle", "between-tasks"]),
         age=st.integers(0, 60),
         fault=faults,
         kill=kills,
     )
     def begin(self, specs, handover, age, fault, kill):
+        note(specs)
         self.specs, self.world, self.fired = specs, World(specs, config_with({"handover": handover})), []
         self.running = [spec.dag_id for spec in specs if spec.dag_id != "paused"]
         for dag_id in self.running:
@@ -69,26 +75,69 @@ class Cutovers(RuleBasedStateMachine):
 
     @rule(target_side=targets, spoilers=st.tuples(faults, faults, faults))
     def move(self, target_side, spoilers):
+        self._command(target_side, spoilers)
+
+    def _command(self, target_side, spoilers=(), **options):
         dark_before = self._dark()
-        ending = self.world.command(target_side, *spoilers)
+        ending = self.world.command(target_side, *spoilers, **options)
         self.fired += ending.fired
-        if not ending.fired:
+        if not (ending.fired or self.may_double or self.may_miss):
             assert ending.code in (Exit.DONE, Exit.PARTLY_DONE), ending
         # One that could not even read the journal knows of no earlier crash.
         has_read_nothing = ending.error and any(it.call == "read the bucket" and not it.nth for it in ending.fired)
         # Only the command that sent a pause knows that it may arrive late. docs/protocol.md lists this limit.
         assume(not {"sent twice"} < {it.kind for it in ending.fired} & {"sent twice", *ENDS_THE_COMMAND})
         if not isinstance(ending.error, Killed):
-            for dag_id in self._dark() - (dark_before if has_read_nothing else set()):
+            for dag_id in self._dark() - self.excused - (dark_before if has_read_nothing else set()):
                 assert ending.code is Exit.DARK and dag_id in ending.named_dark, f"{dag_id} is stranded: {ending}"
+
+    @rule(trouble=st.sampled_from(TROUBLES), seconds=st.integers(0, 70), spoilers=st.tuples(faults, faults))
+    def break_the_new_side_and_go_back(self, trouble, seconds, spoilers):
+        world, new = self.world, self.world.airflow["new"]
+        self._command("new")
+        if any(world.running_on(dag_id) != ["new"] for dag_id in self.running):
+            return
+        specs, b = {spec.dag_id: spec for spec in self.specs}, new.dags["b"]
+        world.pass_time(seconds % 23)
+        if trouble == "failing tasks":
+            new.dags["a"].fails = True
+        elif trouble in ("import error", "no scheduler"):
+            b.is_stale, new.can_start_tasks = trouble == "import error", trouble != "no scheduler"
+            # With catchup off, one Airflow that was down would skip those ticks too.
+            self.may_miss |= {dag_id for dag_id, spec in specs.items() if spec.period and not spec.catchup}
+        elif trouble == "edited schedule":
+            b.spec = replace(b.spec, period=b.spec.period * 2)
+            self.may_miss.add("b")
+        else:
+            new.deploy(specs["b"], world.now) if trouble == "deleted" else new.dags.pop("b")
+            self.may_miss.add("b")
+            self.may_double.add("b")
+        world.pass_time(seconds)
+
+        self.excused = {"b"} & self.may_double if trouble.startswith("deleted") else set()
+        options = {"ok_to_run_twice": trouble.startswith("deleted")}
+        self._command("old", [it for it in spoilers if it.kind != "taken over"], **options)
+        began = world.now
+        self._command("old", **options)
+        assert all(world.running_on(dag_id) == ["old"] for dag_id in self.running), f"stranded after {trouble}"
+        assert max(world.unpaused_at.values()) - began < 60
+        self.excused = set()
+        self.tally[trouble] += 1
+
+        if "b" not in new.dags:
+            new.deploy(specs["b"], world.now)
+        new.dags["a"].fails, new.dags["b"].is_stale, new.dags["b"].spec = False, False, specs["b"]
+        new.can_start_tasks = True
+        while any(run.state == "failed" for run in world.airflow["old"].dags["a"].runs.values()):
+            assert world.command("old", rerun_failed=True).outcome.rerun
 
     @rule(seconds=st.integers(1, 40))
     def wait(self, seconds):
         self.world.pass_time(seconds)
 
-    @rule(number=st.integers(0, 2))
+    @rule(number=st.integers(0, 1))
     def trigger(self, number):
-        self.world.trigger(self.running[number % len(self.running)])
+        self.world.trigger(["a", "b"][number])
 
     @invariant()
     def each_dag_has_one_owner(self):
@@ -96,7 +145,11 @@ class Cutovers(RuleBasedStateMachine):
 
     @invariant()
     def no_task_has_run_twice(self):
-        doubled = [task for task, times in Counter(line[:4] for line in self.world.record).items() if times > 1]
+        doubled = [
+            task
+            for task, times in Counter(line[:4] for line in self.world.record).items()
+            if times > 1 and task[0] not in self.may_double
+        ]
         assert not doubled, f"{doubled} ran twice"
 
     @invariant()
@@ -107,7 +160,7 @@ class Cutovers(RuleBasedStateMachine):
         """One clean command must mend whatever the crashes have left, and then nothing may be missing."""
         world = self.world
         ending = world.command("new")
-        assert ending.code in (Exit.DONE, Exit.PARTLY_DONE), ending
+        assert ending.code in (Exit.DONE, Exit.PARTLY_DONE) or self.may_miss, ending
         assert not self._dark(), f"{self._dark()} are stranded"
         until = world.now
         for _ in range(100):
@@ -138,7 +191,9 @@ class Cutovers(RuleBasedStateMachine):
                 wanted |= {(spec.dag_id, start) for start in range(0, int(until) - spec.period, spec.period)}
         produced = {at for airflow in world.airflow.values() for at in airflow.events["a"] if at < until}
         unconsumed = produced - {event for line in world.record for event in line[5]}
-        return sorted(wanted - ran) + (sorted(unconsumed) if "consumer" in tasks else [])
+        return sorted(it for it in wanted - ran if it[0] not in self.may_miss) + (
+            sorted(unconsumed) if "consumer" in tasks else []
+        )
 
 
 def simulate(schedules, first_seed=1, *, shrink=True):

@@ -5,7 +5,7 @@ from functools import wraps
 
 from mwaa_cutover.aws.account import EnvironmentFacts
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
-from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.errors import CutoverError, DagGoneError
 from mwaa_cutover.model.records import (
     FINISHED,
     Activity,
@@ -15,6 +15,7 @@ from mwaa_cutover.model.records import (
     History,
     Link,
     Look,
+    OpenTask,
     Run,
     Settled,
     Survey,
@@ -36,13 +37,15 @@ def call(method):
 
 
 class SimulatedSide:
-    api = database = None
+    api = None
 
     def __init__(self, process, airflow, session):
         self._process, self._world, self._airflow, self._session = process, process.world, airflow, session
         self.which, self.name = airflow.which, f"the {airflow.which} side"
         self.facts = EnvironmentFacts("AVAILABLE", "", airflow.which, None)
         self._in_doubt = set()
+        # Read through its API, the new side needs no task of ours.
+        self.database = None if session.fallback_since and self.which == "new" else self
 
     @call
     def unhealthy_parts(self, retry_seconds=0):
@@ -55,8 +58,10 @@ class SimulatedSide:
         return None
 
     @call
-    def stand_by(self):
-        pass
+    def stand_by(self, timeout=900):
+        if self.database and not self._airflow.can_start_tasks:
+            self._process.sleep(timeout)
+            raise CutoverError("Our task did not start.")
 
     def wait_for_rate_limit(self):
         self._process.sleep(0.5)
@@ -66,16 +71,22 @@ class SimulatedSide:
 
     @call
     def dags(self, retry_seconds=0):
-        return {dag_id: Dag(dag_id, dag.paused) for dag_id, dag in self._airflow.dags.items()}
+        return {
+            dag_id: Dag(dag_id, dag.paused, is_stale=dag.is_stale)
+            for dag_id, dag in self._airflow.dags.items()
+            if self._session.is_going_back or not dag.is_stale
+        }
 
     @call
     def survey(self, dag_ids):
         facts = {
-            dag_id: DagFacts(str(it.spec.period), str(it.spec.period), "UTC", it.spec.catchup, None, None, len(it.runs))
+            dag_id: DagFacts(period, period, "UTC", it.spec.catchup, None, None, len(it.runs), None, moment(it.created))
             for dag_id, it in self._some(dag_ids)
+            for period in [str(it.spec.period)]
         }
         specs = [dag.spec for dag in self._airflow.dags.values()]
-        return Survey(facts, {}, [Link(it.consumes, it.dag_id, "dataset") for it in specs if it.consumes])
+        links = [Link(it.consumes, it.dag_id, "dataset") for it in specs if it.consumes]
+        return Survey(facts, {}, links + [Link(it.senses, it.dag_id, "sensor") for it in specs if it.senses])
 
     @call
     def look(self, dag_ids):
@@ -141,14 +152,18 @@ class SimulatedSide:
                 if not present or present.is_copy or run.is_copy:
                     # No worker here holds a task that came as running, so Airflow reaps it and tries it again.
                     airflow.add_run(dag, replace(run, is_copy=not present or present.is_copy, busy_until=None))
+                    assert not run.is_sensing, "a sensor goes on poking on the source"
             for at in events:
                 airflow.events[dag.spec.consumes].setdefault(at, airflow.stamp())
-            if dag_id in delivery.handing_over:
+            if dag_id in delivery.own_schedule:
+                dag.is_queued = is_queued
+            elif dag_id in delivery.handing_over:
                 dag.is_queued, due = is_queued, delivery.handing_over[dag_id]
                 actual = dag.due(self._world.now)
                 if actual != due and (dag.spec.catchup or not (actual and due and due.start < actual.start)):
                     unconfirmed[dag_id] = other_next_run(actual, due)
-        return Imported(airflow.version, {}, [], [], [], unconfirmed)
+        own = {dag_id: dag.due(self._world.now) for dag_id, dag in self._some(delivery.own_schedule)}
+        return Imported(airflow.version, {}, [], [], [], unconfirmed, own)
 
     @call
     def erase(self, bundle, *, is_bulk):
@@ -161,6 +176,8 @@ class SimulatedSide:
     def set_paused(self, dag_id, paused):
         def send():
             self._session.held_lease.check()
+            if dag_id not in self._airflow.dags:
+                raise DagGoneError(dag_id)
             self._world.set_paused(self.which, dag_id, paused)
 
         def send_again():
@@ -181,6 +198,27 @@ class SimulatedSide:
             dag_id: self._settle(dag, moves[dag_id], second_of(until[dag_id]) if dag_id in until else self._world.now)
             for dag_id, dag in self._some(moves)
         }
+
+    @call
+    def stop_tasks(self, tasks, abandoned):
+        self._session.held_lease.check()
+        for dag_id, dag in self._some(tasks):
+            for run in dag.open if tasks[dag_id] else ():
+                run.is_sensing = False
+                self._airflow.stamp(run)
+
+    @call
+    def leave_runs(self, dag_ids):
+        pass
+
+    @call
+    def rerun_failed_tasks(self, dag_id, run_id):
+        self._session.held_lease.check()
+        dag = self._airflow.dags[dag_id]
+        run = dag.runs[float(run_id.partition("__")[2])]
+        if run.state == "failed":
+            run.state, run.started, run.ended, run.clears = "queued", None, None, run.clears + 1
+            self._airflow.add_run(dag, run)
 
     def _settle(self, dag, move, end):
         spec, added, coming = dag.spec, 0, move.due
@@ -229,11 +267,23 @@ def _activity(dag, now):
         dag.spec.catchup,
         dag.due(now),
         open_run="a run is open" if dag.open else None,
-        live_task="a task is running" if any(run.busy_until is not None for run in dag.open) else None,
+        tasks=(OpenTask("work", "running"),) * any(run.busy_until is not None for run in dag.open)
+        + (OpenTask("sense", "running", only_waits=True),) * any(run.is_sensing for run in dag.open),
         last_started=moment(max(started)) if started else None,
     )
 
 
 def _run(run):
     at, started, ended = moment(run.at), run.started and moment(run.started), run.ended and moment(run.ended)
-    return Run(f"{run.kind}__{run.at}", run.kind, at, at, moment(run.end), run.state, started, 0, run.is_copy, ended)
+    return Run(
+        f"{run.kind}__{float(run.at)}",
+        run.kind,
+        at,
+        at,
+        moment(run.end),
+        run.state,
+        started,
+        run.clears,
+        run.is_copy,
+        ended,
+    )

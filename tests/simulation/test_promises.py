@@ -7,14 +7,14 @@ import pytest
 from mwaa_cutover.cutover.batch import BatchMover
 from mwaa_cutover.cutover.scheduler import Phase
 from mwaa_cutover.model.links import dags_of
-from tests.simulation.machine import simulate
+from tests.simulation.machine import TROUBLES, simulate
 from tests.simulation.world import CALLS, FAULTS
 
 
 def test_the_promises_hold_over_a_slice_of_schedules():
     tally = simulate(500)
-    assert all(tally[kind] for kind in FAULTS)
-    assert all(tally[f"at {call}"] for call in CALLS if call != "code")
+    assert all(tally[kind] for kind in FAULTS + TROUBLES)
+    assert all(tally[f"at {call}"] for call in CALLS if call not in ("code", "rerun_failed_tasks"))
 
 
 @pytest.mark.long

@@ -10,7 +10,7 @@ from mwaa_cutover import waiting
 from mwaa_cutover.aws.store import Stored, WriteConflictError
 from mwaa_cutover.config import Config
 from mwaa_cutover.cutover import run
-from mwaa_cutover.cutover.plan.planner import Request
+from mwaa_cutover.cutover.request import Request
 from mwaa_cutover.errors import CutoverError, Exit, LeaseLostError, RefusedError
 from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.state.lock import LEASE_SECONDS
@@ -81,7 +81,7 @@ class World:
         self.airflow = {which: Airflow(which, self.record) for which in ("old", "new")}
         self.objects, self.bundles, self.lock_holder = {}, {}, None
         self.on_their_way = []  # pauses and unpauses that timed out, and will still arrive
-        self.had_two_owners, self.triggered = set(), []
+        self.had_two_owners, self.triggered, self.unpaused_at = set(), [], {}
         for airflow in self.airflow.values():
             for spec in specs:
                 airflow.deploy(spec)
@@ -97,6 +97,7 @@ class World:
 
     def set_paused(self, which, dag_id, paused):
         self.airflow[which].dags[dag_id].paused = paused
+        self.unpaused_at |= {} if paused else {dag_id: self.now}
         if len(self.running_on(dag_id)) == 2:
             self.had_two_owners.add(dag_id)
 
@@ -173,8 +174,9 @@ class Process:
             world.lock_holder, world.on_their_way = None, []
             world.command("old" if fault.seconds % 2 else "new")
         elif fault.kind == "trigger":
-            for dag_id in world.airflow["old"].dags:
-                world.trigger(dag_id)
+            for dag_id, dag in world.airflow["old"].dags.items():
+                if not dag.spec.senses:
+                    world.trigger(dag_id)
         return effect()
 
     # The clock.
@@ -189,7 +191,7 @@ class Process:
         # A call that timed out arrives at the worst moment: just after the opposite one.
         for late in list(self.world.on_their_way):
             which, dag_id, paused = late
-            if self.world.airflow[which].dags[dag_id].paused != paused:
+            if getattr(self.world.airflow[which].dags.get(dag_id), "paused", paused) != paused:
                 self.world.on_their_way.remove(late)
                 self.world.set_paused(*late)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mwaa_cutover.cutover.readiness import Patience, Step, before_fence, behind_fence
 from mwaa_cutover.model.links import form_groups
-from mwaa_cutover.model.records import Activity, Link, Tick
+from mwaa_cutover.model.records import Activity, Link, OpenTask, Tick
 
 IDLE_SECONDS = 60
 
@@ -18,7 +18,7 @@ def at(second):
 
 
 def patience(between_tasks=False):
-    return Patience(at(IDLE_SECONDS / 2), at(IDLE_SECONDS), at(IDLE_SECONDS * (1 + between_tasks)), at(1000))
+    return Patience(at(0), timedelta(seconds=IDLE_SECONDS), at(1000), between_tasks)
 
 
 @dataclass
@@ -49,8 +49,7 @@ class Dag:
             catchup=True,
             due=Tick(at(self.due - self.period), at(self.due), at(self.due)),
             open_run="open" if self.current or self.left else None,
-            live_task="running" if self.current and not self.current[1] else None,
-            tied_work="deferred" if self.current and self.current[1] else None,
+            tasks=(OpenTask("work", "deferred" if self.current[1] else "running"),) if self.current else (),
         )
 
 
@@ -66,7 +65,7 @@ dags = st.builds(
 @settings(max_examples=300)
 @given(st.lists(dags, min_size=1, max_size=3), st.booleans(), st.integers(0, 4))
 def test_a_group_is_carried_only_when_still_and_is_never_left_fenced(group, between_tasks, pause_lag):
-    now, is_fenced = -20, False
+    now, is_fenced, splits_until = -20, False, None
 
     def pass_time(seconds):
         nonlocal now
@@ -82,13 +81,14 @@ def test_a_group_is_carried_only_when_still_and_is_never_left_fenced(group, betw
     pass_time(20)
     set_paused(False)
     while True:
-        assert now <= IDLE_SECONDS * 2 + 10, "it never comes to an end"
+        assert now <= IDLE_SECONDS * 2 + 40, "it never comes to an end"
         seen = {str(number): dag.activity() for number, dag in enumerate(group)}
         if is_fenced:
             running = {str(number) for number, dag in enumerate(group) if dag.was_running}
-            step = behind_fence(seen, running, at(now), patience(between_tasks)).step
+            step = behind_fence(seen, running, splits_until, at(now), patience(between_tasks)).step
         else:
-            step = before_fence(seen, at(now), patience(between_tasks)).step
+            decision = before_fence(seen, at(now), patience(between_tasks))
+            step, splits_until = decision.step, decision.splits_runs_until
         if step is Step.GIVE_UP:
             assert not is_fenced
             assert now >= IDLE_SECONDS
@@ -106,7 +106,9 @@ def test_a_group_is_carried_only_when_still_and_is_never_left_fenced(group, betw
 
 
 def test_a_run_that_would_time_out_in_the_pause_is_not_held():
-    dag = Activity(False, True, None, open_run="open", live_task="running", times_out_at=at(IDLE_SECONDS + 30))
+    dag = Activity(
+        False, True, None, open_run="open", tasks=(OpenTask("work", "running"),), times_out_at=at(IDLE_SECONDS + 30)
+    )
     assert "dagrun_timeout" in before_fence({"a": dag}, at(IDLE_SECONDS), patience(True)).why
 
 

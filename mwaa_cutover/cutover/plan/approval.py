@@ -59,7 +59,7 @@ def load_plan(path: Path, wave: str) -> ApprovedPlan:
         approved = ApprovedPlan.model_validate(saved)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise UsageError(f"{path} is not a plan. `mwaa-cutover run {wave} --out FILE` makes one.") from None
     if approved.hash != approved.terms.hash:
         raise UsageError(f"{path} was edited after it was made: its terms do not match its hash.")

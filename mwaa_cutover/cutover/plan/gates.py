@@ -1,9 +1,38 @@
 """Reasons not to start a move. Each is a pure function of what was observed."""
 
-from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, Dag, DagFacts, History, Link, Tick
+from mwaa_cutover.cutover.plan.plan import PlannedDag
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, GONE, Activity, Dag, DagFacts, History, Run, Tick
 from mwaa_cutover.progress import some
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the two sides said of one DAG. A side that cannot read it says nothing."""
+
+    dag_id: str
+    activity: Activity | None  # on the source
+    source: DagFacts | None
+    target: DagFacts | None
+    source_history: History
+    target_history: History
+
+    def planned(self) -> PlannedDag:
+        dag, facts = self.activity or GONE, self.source or self.target
+        assert facts, "a DAG whose schedule the old side cannot read is never planned"
+        return PlannedDag(self.dag_id, 0, dag.paused, dag.busy, dag.due, facts)
+
+
+def going_forward(seen: Seen, *, release_strays: bool) -> list[str]:
+    if not (seen.activity and seen.source and seen.target):
+        return ["it can no longer be read"]
+    due = seen.activity.due
+    return (
+        schedule_problems(seen.source, seen.target, due)
+        + _clash_problems(seen.source_history, seen.target_history, due)
+        + ([] if release_strays else stray_problems(seen.source_history, seen.target_history))
+    )
 
 
 def presence_problem(dag: Dag | None, environment: str) -> str | None:
@@ -15,7 +44,7 @@ def presence_problem(dag: Dag | None, environment: str) -> str | None:
 def schedule_problems(source: DagFacts, target: DagFacts, due: Tick | None) -> list[str]:
     in_full = source.schedule and target.schedule
     compared: dict[str, tuple[object, object]] = {
-        "schedule": (source.schedule, target.schedule) if in_full else (source.summary, target.summary),
+        "schedule": (source.schedule, target.schedule) if in_full else (source.summary.lower(), target.summary.lower()),
         "end_date": (source.latest, target.latest),
     }
     # Neither bears on a DAG that no clock starts.
@@ -30,32 +59,28 @@ def schedule_problems(source: DagFacts, target: DagFacts, due: Tick | None) -> l
     ]
 
 
-def run_problems(source: History, target: History, due: Tick | None, *, release_strays: bool) -> list[str]:
-    """Runs that the target made by itself, and that would clash with the source's or start with the move."""
-    known = {run.moment: run for run in source.runs}
+def _clash_problems(source: History, target: History, due: Tick | None) -> list[str]:
+    known = {run.moment for run in source.runs}
     last = max((run.moment for run in source.runs if run.run_type in AUTOMATED), default=None)
-    own = [run for run in target.runs if not run.is_copy and not (run.moment in known and known[run.moment].is_copy)]
-    strays = [run for run in own if run.state not in FINISHED and run.moment not in known]
+    own = _own_runs(source, target)
     doubles = [run for run in own if run.moment in known]
     # They would make the target skip ticks. A DAG that has none to come may have kept such runs from earlier days.
     ahead = [run for run in own if due and run.run_type in AUTOMATED and (last is None or run.moment > last)]
-    problems = []
     if clashing := dict.fromkeys(run.run_id for run in doubles + ahead):
-        problems.append(f"the target's own runs clash with the source's: {some(clashing, 3)}. Delete them there")
-    if strays and not release_strays:
-        problems.append(
-            f"runs wait on the target, and would start with the move: {some((run.run_id for run in strays), 3)}. "
+        return [f"the target's own runs clash with the source's: {some(clashing, 3)}. Delete them there"]
+    return []
+
+
+def stray_problems(source: History, target: History) -> list[str]:
+    if strays := [run.run_id for run in _own_runs(source, target) if run.state not in FINISHED]:
+        return [
+            f"runs wait on the target, and would start with the move: {some(strays, 3)}. "
             "Delete them there, or pass --ok-to-release-strays"
-        )
-    return problems
+        ]
+    return []
 
 
-def split_problems(split: Iterable[Link], moving: Collection[str]) -> list[str]:
-    problems = (
-        f"The {link.kind} link from {link.upstream} to {link.downstream} would be split: {other} would stay behind. "
-        "Move both in one wave, or list the link under the wave's `allow_split`."
-        for link in split
-        for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream))
-        if one in moving
-    )
-    return list(dict.fromkeys(problems))
+def _own_runs(source: History, target: History) -> list[Run]:
+    """Those that the target made by itself, and that the source has no copy of."""
+    copied = {run.moment for run in source.runs if run.is_copy}
+    return [run for run in target.runs if not run.is_copy and run.moment not in copied]

@@ -1,152 +1,161 @@
 """Look at both sides, and work out what moving a wave would do and what stands in its way."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.cutover.plan import gates, windows
 from mwaa_cutover.cutover.plan.approval import ApprovedPlan, drift, read_terms
+from mwaa_cutover.cutover.plan.going_back import judge_going_back
+from mwaa_cutover.cutover.plan.plan import Plan, PlannedDag
+from mwaa_cutover.cutover.request import Request
 from mwaa_cutover.errors import UsageError
-from mwaa_cutover.model.links import Group, LinkGraph, form_groups, link_graph
+from mwaa_cutover.model.links import LinkGraph, form_groups, link_graph
 from mwaa_cutover.model.ownership import Listings, Ownership, owner
-from mwaa_cutover.model.records import Activity, DagFacts, Link, Tick
-from mwaa_cutover.model.selection import matches_any, select, users_dags
+from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.selection import is_in, matches_any, select, users_dags
 from mwaa_cutover.preflight.gate import obstacles
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.verify import read_histories
 from mwaa_cutover.sides.pair import Pair
 
 
-@dataclass(frozen=True)
-class Request:
-    wave: Wave
-    target: SideName
-    only: tuple[str, ...] = ()
-    wait: bool = False
-    ignore_window: bool = False
-    release_strays: bool = False
-    approved: ApprovedPlan | None = None
-
-    @property
-    def verb(self) -> str:
-        return "run" if self.target == "new" else "rollback"
-
-    @property
-    def command(self) -> str:
-        return f"{self.verb} {self.wave.name}"
-
-    @property
-    def is_timed(self) -> bool:
-        """A rollback is for when things have gone wrong, and waits for no window."""
-        return self.target == "new" and not self.ignore_window
-
-
-@dataclass(frozen=True)
-class PlannedDag:
-    dag_id: str
-    group: int
-    paused: bool
-    busy: str | None
-    next_run: Tick | None
-    facts: DagFacts
-
-
-@dataclass
-class Plan:
-    wave: str
-    source: str
-    target: str
-    dags: list[PlannedDag] = field(default_factory=list)
-    already_there: list[str] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
-    code_links: list[Link] = field(default_factory=list)  # of all DAGs: those that Airflow does not know
-    problems: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def facts(self) -> dict[str, DagFacts]:
-        return {dag.dag_id: dag.facts for dag in self.dags}
-
-    def groups(self) -> list[Group]:
-        return form_groups([dag.dag_id for dag in self.dags], self.links)
-
-
 def chosen_dags(pair: Pair, request: Request, dags: Listings) -> list[str]:
-    journal = pair.journal.entries
-    dag_ids = select(request.wave, users_dags(dags, journal))
-    if request.target == "old":
-        # Waves may overlap, and a rollback undoes only its own wave's work.
-        arrivals = {dag_id: journal.last_arrival(dag_id) for dag_id in dag_ids}
-        dag_ids = [dag_id for dag_id, move in arrivals.items() if not move or move.wave == request.wave.name]
+    journal, wave = pair.journal.entries, request.wave
+    everything = users_dags(dags, journal)
+    if request.target == "new":
+        dag_ids = select(wave, everything)
+    else:
+        # Waves may overlap, and a rollback undoes only its own wave's work. A name that matches nothing stops nothing.
+        arrivals = {dag_id: journal.last_arrival(dag_id) for dag_id, dag in everything.items() if is_in(wave, dag)}
+        dag_ids = [dag_id for dag_id, move in arrivals.items() if not move or move.wave == wave.name]
+        dag_ids = dag_ids if arrivals else select(wave, everything)
     if unknown := [
         pattern for pattern in request.only if not any(matches_any(dag_id, [pattern]) for dag_id in dag_ids)
     ]:
-        raise UsageError(f'No DAG of wave "{request.wave.name}" matches {", ".join(unknown)}.')
+        raise UsageError(f'No DAG of wave "{wave.name}" matches {", ".join(unknown)}.')
     return [dag_id for dag_id in dag_ids if not request.only or matches_any(dag_id, request.only)]
 
 
 def make_plan(pair: Pair, request: Request, dags: Listings) -> Plan:
-    journal = pair.journal.entries
+    journal, is_going_back = pair.journal.entries, pair.session.is_going_back
     states = {dag_id: Ownership.of(dag_id, dags, journal) for dag_id in chosen_dags(pair, request, dags)}
     plan = Plan(request.wave.name, pair.source.name, pair.target.name)
     plan.already_there = [dag_id for dag_id, state in states.items() if state.owner == request.target]
     leaving = [dag_id for dag_id, state in states.items() if state.owner != request.target]
     if not leaving:
         return plan
+    _check_task_names(request, states)
     problems = {d: [problem] for d in leaving if (problem := _listing_problem(pair, d, states[d], dags))}
 
     # Before our tasks start, so that they hold no worker slot meanwhile. Going back is never held up by code.
-    in_code = obstacles(pair.config, leaving if request.target == "new" else [], pair.progress)
-    pair.stand_by(dags, must_be_available=request.target == "new")
+    in_code = obstacles(pair.config, [] if is_going_back else leaving, pair.progress)
+    pair.stand_by(dags, must_be_available=not is_going_back)
     pair.progress.status("Checking the gates")
     surveys = pair.on_both(lambda side: side.survey([dag_id for dag_id in leaving if dag_id not in problems]))
-    for which, survey in surveys.items():
-        problems |= {
-            d: [f"its schedule cannot be read on {pair[which].name}: {why}"] for d, why in survey.unreadable.items()
-        }
-    source, target = pair.source.which, pair.target.which
-    activities = pair.source.look([dag_id for dag_id in leaving if dag_id not in problems]).dags
-    histories = read_histories(pair, activities)
-    for dag_id, dag in activities.items():
-        problems[dag_id] = gates.schedule_problems(surveys[source].dags[dag_id], surveys[target].dags[dag_id], dag.due)
-        problems[dag_id] += gates.run_problems(
-            histories[source][dag_id], histories[target][dag_id], dag.due, release_strays=request.release_strays
-        )
-    gone = [f"it can no longer be read on {pair.source.name}"]
-    plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems.get(dag_id, gone)]
+    for side in (pair.old,) if is_going_back else (pair.old, pair.new):
+        unreadable = surveys[side.which].unreadable
+        problems |= {d: [f"its schedule cannot be read on {side.name}: {why}"] for d, why in unreadable.items()}
+    readable = [dag_id for dag_id in leaving if dag_id not in problems]
+    activities, histories = pair.source.look(readable).dags, read_histories(pair, readable)
+    source, target, planned = pair.source.which, pair.target.which, dict[str, PlannedDag]()
+    for dag_id in readable:
+        facts = surveys[source].dags.get(dag_id), surveys[target].dags.get(dag_id)
+        seen = gates.Seen(dag_id, activities.get(dag_id), *facts, histories[source][dag_id], histories[target][dag_id])
+        if is_going_back:
+            planned[dag_id], problems[dag_id], said = judge_going_back(seen, states[dag_id], request, pair.clock.now())
+            plan.warnings += [f"{dag_id}: {warning}." for warning in said]
+        else:
+            problems[dag_id] = gates.going_forward(seen, release_strays=request.release_strays)
+            planned |= {dag_id: seen.planned()} if seen.activity and seen.source else {}
 
     graph = link_graph(pair.config, journal, in_code.links, surveys)
-    _add_links(plan, pair, request, graph, set(leaving), dags)
-    plan.problems += in_code.blockers
-    plan.warnings += in_code.unchecked
-    plan.dags = _planned(form_groups(activities, plan.links), activities, surveys[source].dags)
+    plan.links, plan.code_links = graph.touching(set(leaving)), [link for link in graph.links if link.is_in_code_only]
+    plan.warnings += _unknown_ends(plan.links, dags) + in_code.unchecked
+    split = _split_links(pair, request, graph, set(leaving), dags)
+    if is_going_back:
+        _hold_troubled_groups(plan, leaving, {d: problems[d] + split.get(d, []) for d in leaving})
+    else:
+        plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems[dag_id]]
+        plan.problems += _misdeclared_links(pair, dags) + [f"{it}." for found in split.values() for it in found]
+        plan.problems += in_code.blockers
+    groups = enumerate(form_groups(planned.keys() - plan.held.keys(), plan.links), 1)
+    plan.dags = [replace(planned[dag_id], group=number) for number, group in groups for dag_id in group.dag_ids]
     if request.approved and not plan.problems:
         remedy = f"Make a new plan with `mwaa-cutover run {request.wave.name} --out FILE`, and have it approved."
         plan.problems = drift(pair, request.wave, request.approved.terms, plan.facts(), plan.already_there, remedy)
     return plan
 
 
-def _add_links(plan: Plan, pair: Pair, request: Request, graph: LinkGraph, leaving: set[str], dags: Listings) -> None:
-    def side_after_the_move(dag_id: str) -> SideName | None:
-        if dag_id in leaving or owner(dag_id, dags, pair.journal.entries) == request.target:
-            return request.target
-        return pair.source.which if dag_id in dags[pair.source.which] else None
+def _hold_troubled_groups(plan: Plan, leaving: list[str], problems: Mapping[str, list[str]]) -> None:
+    """One DAG's trouble keeps only its own group from going back."""
+    for group in form_groups(leaving, plan.links):
+        if found := [f"{dag_id}: {problem}" for dag_id in group.dag_ids for problem in problems[dag_id]]:
+            plan.held |= dict.fromkeys(group.dag_ids, "; ".join(found))
+    if len(plan.held) == len(leaving):
+        plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems[dag_id]]
 
-    known = dags["old"].keys() | dags["new"].keys()
-    plan.links, plan.code_links = graph.touching(leaving), [link for link in graph.links if link.is_in_code_only]
-    plan.problems += [
+
+def _split_links(
+    pair: Pair, request: Request, graph: LinkGraph, leaving: set[str], dags: Listings
+) -> dict[str, list[str]]:
+    """By the DAG that would leave."""
+    journal = pair.journal.entries
+
+    def side_after_the_move(dag_id: str) -> SideName | None:
+        if dag_id in leaving:
+            return request.target
+        # A DAG that only the new side has could never follow a rollback, so it must not stand in its way.
+        if dag_id not in dags[pair.source.which] or (pair.session.is_going_back and dag_id not in dags["old"]):
+            return None
+        return request.target if owner(dag_id, dags, journal) == request.target else pair.source.which
+
+    def remedy(other: str) -> str:
+        if pair.session.is_going_back:
+            arrival = journal.last_arrival(other)
+            is_ours = request.only and (not arrival or arrival.wave == request.wave.name)
+            return f"Add `--dag {other}`, or list" if is_ours else "List"
+        return "Move both in one wave, or list" if other in dags["new"] else f"Port {other} and move both, or list"
+
+    problems = defaultdict(list)
+    for link in graph.split(side_after_the_move, request.wave.allow_split):
+        for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream)):
+            if one in leaving:
+                problems[one].append(
+                    f"The {link.kind} link from {link.upstream} to {link.downstream} would be split: {other} would "
+                    f"stay behind. {remedy(other)} the link under the wave's `allow_split`"
+                )
+    return {dag_id: list(dict.fromkeys(found)) for dag_id, found in problems.items()}
+
+
+def _unknown_ends(links: list[Link], dags: Listings) -> list[str]:
+    warnings = []
+    for link in links:
+        for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream)):
+            if other in dags["new"] and other not in dags["old"]:
+                warnings.append(f"{one} has a {link.kind} link with {other}, which is only on the new side.")
+            elif other not in dags["old"] and link.kind in ("sensor", "trigger"):
+                warnings.append(
+                    f'{one} has a {link.kind} on "{other}", which is no known DAG. '
+                    "If it means one, declare that under `links`."
+                )
+    return warnings
+
+
+def _misdeclared_links(pair: Pair, dags: Listings) -> list[str]:
+    return [
         f"`links` names {dag_id}, which is on neither side."
         for link in pair.config.links
         for dag_id in (link.upstream, link.downstream)
-        if dag_id not in known
+        if dag_id not in dags["old"] and dag_id not in dags["new"]
     ]
-    plan.problems += gates.split_problems(graph.split(side_after_the_move, request.wave.allow_split), leaving)
-    plan.warnings += [
-        f'{one} has a {link.kind} on "{other}", which is no known DAG. If it means one, declare that under `links`.'
-        for link in plan.links
-        for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream))
-        if other not in known and link.kind in ("sensor", "trigger")
-    ]
+
+
+def _check_task_names(request: Request, dag_ids: Collection[str]) -> None:
+    if strangers := sorted({d for d, _ in request.repeated_tasks + request.abandoned_tasks if d not in dag_ids}):
+        raise UsageError(f'A task of {some(strangers)} was named, but wave "{request.wave.name}" moves no such DAG.')
 
 
 def timing_problems(pair: Pair, request: Request, dag_count: int) -> list[str]:
@@ -184,17 +193,6 @@ def _listing_problem(pair: Pair, dag_id: str, state: Ownership, dags: Listings) 
         return f"its last move did not finish. `{state.unfinished.finishing_command}` finishes it"
     if problem := gates.presence_problem(dags[pair.target.which].get(dag_id), pair.target.name):
         return problem
-    if dag_id not in dags[pair.source.which]:
+    if dag_id not in dags[pair.source.which] and not pair.session.is_going_back:
         return gates.presence_problem(None, pair.source.name)
     return pair.old.why_cannot_pause(dag_id) or pair.new.why_cannot_pause(dag_id)
-
-
-def _planned(
-    groups: list[Group], activities: Mapping[str, Activity], facts: Mapping[str, DagFacts]
-) -> list[PlannedDag]:
-    return [
-        PlannedDag(dag_id, number, dag.paused, dag.tied_work or dag.live_task or dag.open_run, dag.due, facts[dag_id])
-        for number, group in enumerate(groups, 1)
-        for dag_id in group.dag_ids
-        for dag in [activities[dag_id]]
-    ]

@@ -9,13 +9,11 @@ from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.dags.agent.schedules import Schedule, current_dags, last_ticks, unpack
 from mwaa_cutover.model.records import (
     AUTOMATED,
-    Activity,
     DagFacts,
     Ending,
     Event,
     History,
     Link,
-    Look,
     PastRun,
     Run,
     Survey,
@@ -29,12 +27,20 @@ def survey(db: Database, schedules: Mapping[str, Schedule], unreadable: dict[str
     runs = dict(
         db.rows("SELECT dag_id, count(*) FROM dag_run WHERE dag_id = ANY(%(ids)s) GROUP BY 1", ids=list(schedules))
     )
-    facts = {
-        dag_id: DagFacts(
-            it.describe(), it.summary, it.timezone, it.catchup, it.earliest, it.latest, runs.get(dag_id, 0)
+    column, times = f"{db.schema.asset}_expression", "NULL, NULL"
+    if db.schema.is_airflow_3:
+        times = """(SELECT max(last_updated) FROM dag_code WHERE dag_id = d.dag_id),
+                   (SELECT created_at FROM dag_version WHERE dag_id = d.dag_id AND version_number = 1)"""
+    facts = {}
+    for dag_id, expression, *moments in db.rows(
+        f"""SELECT dag_id, {column if db.schema.has("dag", column) else "NULL"}, {times}
+            FROM dag d WHERE dag_id = ANY(%(ids)s) ORDER BY 1""",
+        ids=list(schedules),
+    ):
+        it, count = schedules[dag_id], runs.get(dag_id, 0)
+        facts[dag_id] = DagFacts(
+            it.describe(expression), it.summary, it.timezone, it.catchup, it.earliest, it.latest, count, *moments
         )
-        for dag_id, it in schedules.items()
-    }
     pool_slots = dict(db.rows("SELECT pool, coalesce(slots, 0) FROM slot_pool WHERE pool IS NOT NULL"))
     return Survey(facts, unreadable, sorted(_links(db)), pool_slots)
 
@@ -52,52 +58,18 @@ def _links(db: Database) -> set[Link]:
                 ) p USING ({asset}_id)"""
         )
     }
-    for dependencies, compressed in db.each(
-        f"SELECT data -> 'dag' -> 'dag_dependencies', data_compressed FROM {current_dags(db)}"
+    # By alias, the DAGs that update it and those that it starts.
+    aliases: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for dag_id, dependencies, compressed in db.each(
+        f"SELECT dag_id, data -> 'dag' -> 'dag_dependencies', data_compressed FROM {current_dags(db)}"
     ):
         for found in (unpack(compressed)["dag"].get("dag_dependencies") if compressed else dependencies) or []:
             if found["dependency_type"] in ("sensor", "trigger"):
                 links.add(Link(str(found["source"]), str(found["target"]), found["dependency_type"]))
+            elif found["dependency_type"] == f"{asset}-alias":
+                aliases[found["dependency_id"]][found["source"] != dag_id].add(dag_id)
+    links |= {Link(up, down, "dataset") for ups, downs in aliases.values() for up in ups for down in downs}
     return {link for link in links if link.upstream != link.downstream}
-
-
-def look(db: Database, schedules: Mapping[str, Schedule]) -> Look:
-    at, ids = db.now(), list(schedules)
-    if db.schema.is_airflow_3:
-        backfills = "backfill WHERE completed_at IS NULL"
-    else:
-        backfills = """job WHERE job_type = 'BackfillJob' AND state = 'running'
-                       AND latest_heartbeat > now() - interval '5 minutes'"""
-    is_open = "r.state IN ('queued', 'running')"
-    task = "min('task `' || t.task_id || '` is ' || t.state)"
-    last, activities = last_ticks(db, ids), {}
-    # A task whose trigger has fired is still tied: it holds what the trigger said, which only this side can read.
-    for dag_id, paused, open_run, oldest_start, live_task, tied_work, last_started in db.rows(
-        f"""SELECT d.dag_id, d.is_paused, runs.open, runs.start, tasks.live,
-                   coalesce(tasks.tied,
-                            CASE WHEN d.dag_id IN (SELECT dag_id FROM {backfills}) THEN 'a backfill is open' END),
-                   (SELECT max(start_date) FROM (SELECT start_date FROM dag_run WHERE dag_id = d.dag_id
-                                                 ORDER BY {db.schema.logical_date} DESC LIMIT {_RUNS_BEFORE}) latest)
-            FROM dag d LEFT JOIN (
-              SELECT dag_id, min('run `' || run_id || '` is ' || state) AS open, min(start_date) AS start
-              FROM dag_run r WHERE {is_open} GROUP BY 1) runs USING (dag_id)
-            LEFT JOIN (
-              SELECT dag_id,
-                {task} FILTER (WHERE t.state = 'running' OR t.state IN ('queued', 'restarting') AND {is_open}) AS live,
-                {task} FILTER (WHERE t.next_method IS NOT NULL AND t.state <> 'running' AND {is_open}) AS tied
-              FROM task_instance t JOIN dag_run r USING (dag_id, run_id)
-              WHERE t.state IN ('running', 'restarting', 'queued', 'deferred', 'scheduled', 'awaiting_input')
-              GROUP BY 1) tasks USING (dag_id)
-            WHERE d.dag_id = ANY(%(ids)s)""",
-        ids=ids,
-    ):
-        schedule = schedules[dag_id]
-        times_out_at = oldest_start + schedule.run_timeout if oldest_start and schedule.run_timeout else None
-        due = schedule.next_run(last.get(dag_id))
-        activities[dag_id] = Activity(
-            paused, schedule.catchup, due, open_run, live_task, tied_work, times_out_at, last_started
-        )
-    return Look(at, activities)
 
 
 def ending(db: Database, dag_id: str, schedule: Schedule) -> Ending:

@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from itertools import islice, takewhile
@@ -16,12 +17,12 @@ from mwaa_cutover.bundle.checksums import run_checksums
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter, erase
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.export import HistoryExport
-from mwaa_cutover.bundle.load_events import load_events
+from mwaa_cutover.bundle.load_events import load_events, unqueued_consumers
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
 from mwaa_cutover.bundle.settings import DatabaseSettings
 from mwaa_cutover.bundle.statistics import analyze_outgrown
-from mwaa_cutover.dags.agent import callers, host, observe, settle
+from mwaa_cutover.dags.agent import activity, callers, host, observe, settle, stopping
 from mwaa_cutover.dags.agent.code import code_digests
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
@@ -30,6 +31,9 @@ from mwaa_cutover.model.records import Caller, Ending, History, Look, Note, Past
 MAX_TICKS_PER_GAP = 10_000
 # The database is live. Further bundles wait here rather than in the CLI, so that the next one starts without a gap.
 _LOADS_AT_ONCE = 2
+# Both end before the CLI's wait for their answers does. Airflow 2 takes three heartbeats to end a task.
+_STOP_SECONDS = 25
+_RESUME_SECONDS = 10
 Json = dict[str, Any]
 
 
@@ -47,7 +51,7 @@ class Operations:
 
     def look(self, dag_ids: list[str]) -> Look:
         with self._connector.transaction() as db:
-            return observe.look(db, self._schedules.read(db, dag_ids)[0])
+            return activity.look(db, dag_ids, self._schedules.read(db, dag_ids)[0])
 
     def endings(self, dag_ids: list[str]) -> dict[str, Ending]:
         with self._connector.transaction() as db:
@@ -81,14 +85,16 @@ class Operations:
     def ticks(self, gaps: dict[str, list[tuple[Json, str]]]) -> dict[str, list[Tick]]:
         """For each DAG, the ticks that come after a given one and start before a given moment."""
         with self._connector.transaction() as db:
-            schedules = self._schedules_of(db, list(gaps))
+            schedules, _ = self._schedules.read(db, list(gaps))
 
         def between(schedule: Schedule, after: Json, before: str) -> list[Tick]:
             end = datetime.fromisoformat(before)
             later = islice(schedule.ticks_after(Tick.read(after)), MAX_TICKS_PER_GAP)
             return list(takewhile(lambda tick: tick.start < end, later))
 
-        return {dag_id: [tick for gap in gaps[dag_id] for tick in between(schedules[dag_id], *gap)] for dag_id in gaps}
+        return {
+            dag_id: [tick for gap in gaps[dag_id] for tick in between(it, *gap)] for dag_id, it in schedules.items()
+        }
 
     def checksums(self, checkpoints: dict[str, int | None], with_tries: bool) -> dict[str, list[RunSum]]:
         with self._connector.transaction() as db:
@@ -113,9 +119,18 @@ class Operations:
         return Exported(bundle.id, checkpoint, fingerprints, bundle.notes)
 
     def load(
-        self, bundle_id: str, pair: str, arrival_count: str, lease: str | None, handing_over: dict[str, Json | None]
+        self,
+        bundle_id: str,
+        pair: str,
+        arrival_count: str,
+        lease: str | None,
+        handing_over: dict[str, Json | None],
+        own_schedule: Collection[str] = (),
     ) -> Imported:
-        """`handing_over` gives, for a fenced group's DAGs, the run that the source would have made next."""
+        """`handing_over` gives, for a fenced group's DAGs, the run that the source would have made next.
+
+        Those of them in `own_schedule` go on by this side's schedule instead, after their last run.
+        """
         bundle = BundleReader(self._store, self._keyring, bundle_id)
         if bundle.manifest["source"] == self._side:
             raise CutoverError(f"Bundle {bundle_id} was exported from this side; import it on the other.")
@@ -133,24 +148,29 @@ class Operations:
                 settings = SettingsLoad(DatabaseSettings(db, host.fernet()), base, self._side, arrival_count)
                 settings.load(json.load(bundle.stream("settings")), is_whole=bundle.manifest["has_all_settings"])
                 rows, notes, conflicts = rows + settings.rows, notes + settings.notes, settings.conflicts
-            unconfirmed = self._confirm(db, handing_over, notes)
+            unconfirmed = self._confirm(db, {d: it for d, it in handing_over.items() if d not in own_schedule}, notes)
+            unconfirmed |= unqueued_consumers(db) if handing_over else {}
+            schedules = self._schedules_of(db, list(own_schedule))
+            due = {dag_id: settle.go_on_by_own_schedule(db, dag_id, it, notes) for dag_id, it in schedules.items()}
             self._check_lease(lease)
         if base:
             base.confirm_offers()
         with self._connector.transaction(commit=True) as db:
             if not handing_over:
                 analyze_outgrown(db, rows)
-            return Imported(db.checkpoint(), dict(rows), notes, conflicts, history.renamed, unconfirmed)
+            return Imported(db.checkpoint(), dict(rows), notes, conflicts, history.renamed, unconfirmed, due)
 
     def erase(self, bundle_id: str) -> None:
         erase(self._store, bundle_id)
         self.unerased.discard(bundle_id)
 
     def settle(self, pauses: dict[str, Json], lease: str) -> dict[str, Settled]:
+        """It leaves out a DAG whose schedule cannot be read. No scheduler can run that one either."""
         settled = {}
+        self._finish_stopping([dag_id for dag_id, pause in pauses.items() if pause["stops_tasks"]])
         with self._connector.transaction(commit=True) as db:
-            schedules = self._schedules_of(db, list(pauses))
-            for dag_id, is_paused in settle.lock_dags(db, pauses).items():
+            schedules, _ = self._schedules.read(db, list(pauses))
+            for dag_id, is_paused in settle.lock_dags(db, schedules).items():
                 pause, now = pauses[dag_id], db.now()
                 until = datetime.fromisoformat(pause["until"]) if pause["until"] else now
                 due = pause["due"] and Tick.read(pause["due"])
@@ -162,6 +182,49 @@ class Operations:
                 settled[dag_id] = Settled(until, added, coming, settle.count_open_late_runs(db, dag_id) > 1)
             self._check_lease(lease)
         return settled
+
+    def stop_tasks(self, tasks: dict[str, list[Json]], abandoned: dict[str, list[str]], lease: str) -> None:
+        with self._connector.transaction(commit=True) as db:
+            stopping.keep_runs_open(db, tasks)
+            for dag_id, open_tasks in tasks.items():
+                for task in open_tasks:
+                    stopping.stop(db, dag_id, task, abandon=task["task_id"] in abandoned.get(dag_id, ()))
+            self._check_lease(lease)
+        self._finish_stopping(list(tasks))
+
+    def resume_tasks(self, dag_ids: list[str], lease: str) -> None:
+        """Only the scheduler resumes a deferred task, and only in an unpaused DAG."""
+
+        def set_paused(paused: bool) -> None:
+            with self._connector.transaction(commit=True) as db:
+                stopping.set_paused_without_new_runs(db, dag_ids, paused)
+                self._check_lease(lease)
+
+        set_paused(False)
+        self._wait_while(lambda db: stopping.have_tasks_to_resume(db, dag_ids), _RESUME_SECONDS)
+        set_paused(True)
+
+    def leave_runs(self, dag_ids: list[str]) -> None:
+        with self._connector.transaction(commit=True) as db:
+            stopping.keep_runs_open(db, dag_ids)
+
+    def _finish_stopping(self, dag_ids: list[str]) -> None:
+        if not dag_ids:
+            return
+        if not self._wait_while(lambda db: stopping.are_still_ending(db, dag_ids), _STOP_SECONDS):
+            raise CutoverError(f"a task that was told to stop is still running, in one of {', '.join(dag_ids)}.")
+        with self._connector.transaction(commit=True) as db:
+            stopping.reset_stopped(db, dag_ids)
+
+    def _wait_while(self, holds: Callable[[Database], bool], seconds: float) -> bool:
+        """False if the time ran out."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            with self._connector.transaction() as db:
+                if not holds(db):
+                    return True
+            time.sleep(0.1)
+        return False
 
     @contextmanager
     def _turn_to_load(self, lease: str | None) -> Iterator[None]:

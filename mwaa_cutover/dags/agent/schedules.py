@@ -18,21 +18,25 @@ _TICKS_SEARCHED = 10_000
 
 
 class Schedule:
-    def __init__(self, dag: Any) -> None:
+    def __init__(self, serialized: dict[str, Any]) -> None:
+        self.sensors = _sensors(serialized["dag"]["tasks"])
+        dag = host.deserialize_dag(serialized)
         self._timetable, self._restriction = dag.timetable, dag._time_restriction
         self.run_timeout: timedelta | None = dag.dagrun_timeout
-        self._datasets = getattr(dag, "dataset_triggers", None)
-        self.summary = str(self._timetable.summary).replace("Dataset", "Asset")
+        self._datasets = getattr(dag, "dataset_triggers", None) or []
+        self.summary = (
+            str(self._timetable.summary).replace("Unresolved DatasetAlias", "Asset").replace("Dataset", "Asset")
+        )
         self.timezone = str(dag.timezone.name)
         self.catchup = bool(self._restriction.catchup)
         self.earliest, self.latest = _plain(self._restriction.earliest), _plain(self._restriction.latest)
 
-    def describe(self) -> str:
-        """Text that is the same on both versions for the same schedule."""
-        details = _comparable(json.loads(json.dumps(self._timetable.serialize(), default=str)))
-        if self._datasets:  # up to 2.9, they are not the timetable's
-            details["asset_condition"] = _comparable(_condition(self._datasets))
-        kind = type(self._timetable).__name__.replace("Dataset", "Asset")
+    def describe(self, expression: Any) -> str:
+        """Text that is the same on both versions for the same schedule. `expression` is the `dag` table's."""
+        kind, details = _behaviour(self._timetable)
+        # A timetable does not serialize an alias by its name on Airflow 2, and up to 2.9 has no datasets at all.
+        if expression or self._datasets:
+            details["asset_condition"] = _condition(expression or {"all": [it.uri for it in self._datasets]})
         return f"{kind} {json.dumps(details, sort_keys=True)}" if details else kind
 
     def next_run(self, last: Tick | None) -> Tick | None:
@@ -44,6 +48,11 @@ class Schedule:
         restriction = self._restriction._replace(catchup=True)
         while (tick := self._ask(last, restriction)) and tick.start > last.start:
             yield (last := tick)
+
+    def tick_around_end_of(self, last: Tick) -> Tick | None:
+        """If `last` was made by another schedule, it may end in the middle of one of this schedule's intervals."""
+        tick = self._ask(last, self._restriction._replace(catchup=True))
+        return tick if tick and tick.start < last.end < tick.end else None
 
     def ticks_at(self, first: Tick | None, moments: Collection[datetime]) -> list[Tick]:
         """Those of the ticks from `first` on that start at one of these moments."""
@@ -77,7 +86,7 @@ class Schedules:
                 f"SELECT dag_id, data, data_compressed FROM {current_dags(db)} WHERE dag_id = ANY(%(ids)s)", ids=unknown
             ):
                 try:
-                    self._known[dag_id, hashes[dag_id]] = Schedule(host.deserialize_dag(data or unpack(compressed)))
+                    self._known[dag_id, hashes[dag_id]] = Schedule(data or unpack(compressed))
                 except Exception as error:  # a user's timetable can raise anything
                     self._known[dag_id, hashes[dag_id]] = error
         found = {dag_id: self._known.get((dag_id, hashes.get(dag_id, "")), "it is not parsed") for dag_id in dag_ids}
@@ -111,31 +120,45 @@ def last_ticks(db: Database, dag_ids: Collection[str]) -> dict[str, Tick]:
     return {dag_id: Tick(*moments) for dag_id, *moments in rows}
 
 
-def _condition(datasets: Any) -> dict[str, Any]:
-    """In the form that later versions serialize."""
-    if hasattr(datasets, "uri"):
-        return {"__type": "asset", "uri": datasets.uri}
-    kind = "asset_any" if type(datasets).__name__ == "DatasetAny" else "asset_all"
-    return {"__type": kind, "objects": [_condition(each) for each in getattr(datasets, "objects", datasets)]}
+def _sensors(tasks: list[dict[str, Any]]) -> set[str]:
+    # Airflow 3 flags a sensor. On Airflow 2, only sensors have this dependency.
+    return {
+        task["task_id"]
+        for task in (each.get("__var", each) for each in tasks)
+        if task.get("_is_sensor") or any("ReadyToRescheduleDep" in name for name in task.get("deps", ()))
+    }
 
 
-def _comparable(value: Any) -> Any:
-    if isinstance(value, list):
-        return sorted(map(_comparable, value), key=str)
+def _behaviour(timetable: Any) -> tuple[str, dict[str, Any]]:
+    """What decides when a timetable's runs are, without what only one version adds or spells in its own way."""
+    kind = type(timetable).__name__.replace("Dataset", "Asset")
+    if kind == "AssetTriggeredTimetable":
+        return kind, {}
+    if kind == "AssetOrTimeSchedule":
+        return kind, {"timetable": _behaviour(timetable.timetable)}
+    if kind == "EventsTimetable":
+        dates = sorted(_plain(date).isoformat() for date in timetable.event_dates)
+        return kind, {"event_dates": dates, "restrict_to_events": timetable.restrict_to_events}
+    return kind, _without_defaults(json.loads(json.dumps(timetable.serialize(), default=str)))
+
+
+def _without_defaults(value: Any) -> Any:
+    """Later versions add options that are off unless asked for."""
     if not isinstance(value, dict):
         return value
-    kind = str(value.get("__type", "")).replace("dataset", "asset")
-    if kind == "asset":
-        return value["uri"]
-    if kind == "asset_alias":
-        return f"alias {value['name']}"
-    if kind in ("asset_all", "asset_any"):
-        objects = _comparable(value["objects"])
-        return objects[0] if len(objects) == 1 else {kind: objects}
-    # Later versions add options that are off unless asked for.
-    return {
-        key.replace("dataset", "asset"): _comparable(item) for key, item in value.items() if item not in (False, None)
-    }
+    return {key: _without_defaults(item) for key, item in value.items() if item not in (False, None)}
+
+
+def _condition(expression: Any) -> Any:
+    if isinstance(expression, str):
+        return expression
+    ((kind, content),) = expression.items()
+    if kind in ("all", "any"):
+        parts = sorted(map(_condition, content), key=str)
+        return parts[0] if len(parts) == 1 else {f"asset_{kind}": parts}
+    if kind == "alias":
+        return f"alias {content if isinstance(content, str) else content['name']}"
+    return content.get("uri") or content["name"]
 
 
 def _in_pendulum(moment: datetime) -> Any:

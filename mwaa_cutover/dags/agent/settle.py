@@ -5,10 +5,10 @@ from datetime import datetime
 from itertools import chain
 
 from mwaa_cutover.bundle import run_ids
-from mwaa_cutover.bundle.database import Database
+from mwaa_cutover.bundle.database import COPY_JOB_ID, Database
 from mwaa_cutover.dags.agent import host
 from mwaa_cutover.dags.agent.schedules import Schedule, last_ticks
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, Tick, other_next_run
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, Note, Tick, other_next_run
 
 
 def lock_dags(db: Database, dag_ids: Collection[str]) -> dict[str, bool]:
@@ -38,7 +38,25 @@ def add_late_runs(
     return added, None
 
 
-def _add_run(db: Database, dag_id: str, tick: Tick) -> int:
+def go_on_by_own_schedule(db: Database, dag_id: str, schedule: Schedule, notes: list[Note]) -> Tick | None:
+    """After runs that another schedule made. Returns the first tick that covers none of their time again."""
+    last = last_ticks(db, [dag_id]).get(dag_id)
+    overlapping = schedule.tick_around_end_of(last) if last else None
+    if not (last and overlapping):
+        return set_next_run(db, dag_id, schedule)
+    # Airflow would run that interval whole. It steps over a date that has a run.
+    _add_run(db, dag_id, overlapping, is_placeholder=True)
+    notes.append(
+        Note(
+            f"the time from {last.end.isoformat()} to {overlapping.end.isoformat()} of {dag_id}",
+            "no run covers it, because the other side's schedule ended in the middle of an interval",
+        )
+    )
+    set_next_run(db, dag_id, schedule)
+    return schedule.next_run(overlapping)
+
+
+def _add_run(db: Database, dag_id: str, tick: Tick, *, is_placeholder: bool = False) -> int:
     schema = db.schema
     named_after = "%(run_after)s" if run_ids.is_named_after_end(host.VERSION) else "%(start)s"
     values = {
@@ -53,6 +71,9 @@ def _add_run(db: Database, dag_id: str, tick: Tick) -> int:
         "updated_at": "now()",
         "log_template_id": "(SELECT max(id) FROM log_template)",
     }
+    covered = f"run_type IN {AUTOMATED} AND {schema.logical_date} > %(start)s AND {schema.logical_date} < %(end)s"
+    if is_placeholder:
+        values, covered = values | {"state": "'success'", "creating_job_id": str(COPY_JOB_ID)}, "false"
     if schema.has("dag_run", "clear_number"):  # 2.8 has no default for it
         values["clear_number"] = "0"
     if schema.is_airflow_3:
@@ -68,9 +89,7 @@ def _add_run(db: Database, dag_id: str, tick: Tick) -> int:
     # The scheduler makes the run's tasks when it finds that it has none.
     return db.execute(
         f"""INSERT INTO dag_run ({", ".join(values)}) SELECT {", ".join(values.values())}
-            WHERE NOT EXISTS (
-              SELECT FROM dag_run WHERE dag_id = %(dag_id)s AND run_type IN {AUTOMATED}
-                AND {schema.logical_date} > %(start)s AND {schema.logical_date} < %(end)s)
+            WHERE NOT EXISTS (SELECT FROM dag_run WHERE dag_id = %(dag_id)s AND {covered})
             ON CONFLICT DO NOTHING""",
         dag_id=dag_id,
         **vars(tick),

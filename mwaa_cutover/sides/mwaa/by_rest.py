@@ -8,8 +8,8 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 
 from mwaa_cutover.airflow_api.placeholders import Placeholders
@@ -24,7 +24,6 @@ from mwaa_cutover.config import Config
 from mwaa_cutover.model.moves import SETTLE_PERIOD, Move
 from mwaa_cutover.model.records import (
     FINISHED,
-    Activity,
     Dag,
     DagFacts,
     Ending,
@@ -32,27 +31,30 @@ from mwaa_cutover.model.records import (
     History,
     Look,
     Note,
+    OpenTask,
     Run,
     Settled,
     Survey,
     Tick,
     other_next_run,
 )
+from mwaa_cutover.sides.mwaa import rest_activity
 from mwaa_cutover.sides.mwaa.by_task import TaskSide
 from mwaa_cutover.sides.mwaa.environment import Environment
-from mwaa_cutover.sides.mwaa.rest_export import write_runs
-from mwaa_cutover.sides.side import Checkpoints, Delivery, Session
+from mwaa_cutover.sides.mwaa.rest_activity import OPEN
+from mwaa_cutover.sides.mwaa.rest_export import RestExport
+from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Delivery, Session
 from mwaa_cutover.waiting import in_parallel, pause
 
 PARSE_SECONDS = 45
-_RESUMED_WITHIN = timedelta(days=1)
-_OPEN = ["queued", "running"]
+# A run's end is stamped a moment before it is committed, and by another machine's clock.
+_OVERLAP = timedelta(minutes=1)
 
 
 class RestSide(Environment):
     def __init__(self, account: Account, config: Config, session: Session, old: TaskSide) -> None:
         super().__init__(account, config, "new", session)
-        self._old, self._old_records = old, Records(old.api)
+        self._old, self._old_records, self._since = old, Records(old.api), session.fallback_since
         self._records, self._placeholders = Records(self.api), Placeholders(self.api)
         self._consumers = cache(self._records.consumers)
 
@@ -65,14 +67,14 @@ class RestSide(Environment):
         parts = [part for part in self.unhealthy_parts() if self._is_target or part != "scheduler"]
         return self._problems((f"its {part} is not healthy" for part in parts), must_be_available=must_be_available)
 
-    def stand_by(self) -> None:
+    def stand_by(self, timeout: float = START_SECONDS) -> None:
         """Nothing of ours runs there."""
 
     def close(self) -> None:
         """Nothing of ours runs there."""
 
     def survey(self, dag_ids: Collection[str]) -> Survey:
-        runs = Counter(run.dag_id for run in self._records.runs(dag_ids))
+        runs = Counter(run.dag_id for run in self._runs(dag_ids))
         facts = {
             dag.dag_id: DagFacts(
                 None,
@@ -82,52 +84,29 @@ class RestSide(Environment):
                 dag.start_date,
                 dag.end_date,
                 runs[dag.dag_id],
+                dag.latest_dag_version.created_at if dag.latest_dag_version else None,
+                # Only a paused DAG can be one that was deleted and parsed anew.
+                self._records.created_at(dag) if dag.is_paused and self._session.is_going_back else None,
             )
-            for dag in self._dags(dag_ids)
+            for dag in self._records.present_dags(dag_ids)
         }
-        return Survey(facts, {}, [])
+        return Survey(facts, {dag_id: "it is not parsed" for dag_id in dag_ids if dag_id not in facts}, [])
 
     def look(self, dag_ids: Collection[str]) -> Look:
-        at, dags = self._account.clock.now(), self._dags(dag_ids)
-        # Runs before queues: an event moves from the second to the first, and only a producer's run puts one there.
-        busy = {
-            run.dag_id: f"run `{run.dag_run_id}` is {run.state}" for run in self._records.runs(dag_ids, states=_OPEN)
-        }
-        tasks = self._records.tasks(dag_ids, state=["running"])
-        busy |= {task["dag_id"]: f"task `{task['task_id']}` is running" for task in tasks}
-        consumers = (dag.dag_id for dag in dags if dag.asset_expression)
-        busy |= dict.fromkeys(filter(self._records.has_queued_events, consumers), "dataset events wait in its queue")
-        started: dict[str, datetime] = {}
-        for run in self._records.runs(
-            [dag.dag_id for dag in dags if dag.is_paused], start_date_gte=(at - _RESUMED_WITHIN).isoformat()
-        ):
-            if run.start_date and not run.is_copy:
-                started[run.dag_id] = max(run.start_date, started.get(run.dag_id, run.start_date))
-        activities = {
-            dag.dag_id: Activity(
-                dag.is_paused,
-                dag.catchup,
-                dag.next_run,
-                tied_work=busy.get(dag.dag_id),
-                last_started=started.get(dag.dag_id),
-            )
-            for dag in dags
-        }
-        return Look(at, activities)
+        return rest_activity.look(self._records, dag_ids, self._account.clock.now())
 
     def first_own_runs(self, dag_ids: Collection[str]) -> dict[str, datetime]:
-        latest_first = sorted(self._records.runs(dag_ids), key=lambda run: run.moment, reverse=True)
+        latest_first = sorted(self._runs(dag_ids), key=lambda run: run.moment, reverse=True)
         return {run.dag_id: run.moment for run in latest_first if not run.is_copy}
 
     def history(self, since: Mapping[str, datetime | None], *, with_events: bool = False) -> dict[str, History]:
         histories = {dag_id: History() for dag_id in since}
         own = set()
-        for run in sorted(self._records.runs(since), key=lambda run: run.moment):
+        for run in sorted(self._runs(since), key=lambda run: run.moment):
             own |= set() if run.is_copy else {(run.dag_id, run.dag_run_id)}
             histories[run.dag_id].runs.append(_as_run(run))
-        # Airflow answers 500 for an asset's events while a run that one of them started is still queued.
         for asset in self._assets_of(since) if with_events else ():
-            queued, events = self._records.queued_for(asset), self._records.events(asset)
+            queued, events = self._records.queued_for(asset), self._records.events(asset, self._since)
             for dag_id in set(self._consumers()[asset]) & since.keys():
                 for event in events:
                     runs = [run["run_id"] for run in event.created_dagruns if run["dag_id"] == dag_id]
@@ -149,27 +128,31 @@ class RestSide(Environment):
         return self._old.ticks(gaps)
 
     def fingerprints(self, since: Checkpoints) -> dict[str, str]:
-        return _fingerprints(since, self._records.runs(since))
+        return _fingerprints(since, self._runs(since))
 
     def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
         """A checkpoint is a time here: runs that had ended well before it have been carried."""
-        checkpoint, runs = int(self._account.clock.now().timestamp()), self._records.runs(since)
-        bundle, notes = BundleWriter(self._account.store, self._keyring), []
-        # A run that full mode handed over between tasks is a copy here, and the old side must not go on with its half.
+        checkpoint, runs = int(self._account.clock.now().timestamp()), self._runs(since)
+        starts = {d: datetime.fromtimestamp(at, UTC) - _OVERLAP if at else self._since for d, at in since.items()}
+        # A run that was handed over between tasks is a copy here, and the old side must not go on with its half.
         halves = {
             (run["dag_id"], datetime.fromisoformat(run["logical_date"]))
-            for run in self._old_records.listed_runs(since, states=_OPEN)
+            for run in self._old_records.listed_runs(since, states=OPEN)
         }
-        fresh = [
-            run
-            for run in runs
-            if run.state in FINISHED and not run.is_placeholder
-            if (run.dag_id, run.moment) in halves
-            or (not run.is_copy and (run.end_date or run.moment).timestamp() > (since[run.dag_id] or 0) - 60)
-        ]
-        write_runs(bundle, self._records, fresh)
-        if fresh:
-            notes.append(Note(f"XComs of runs on {self.api.name}", "not carried in api-only mode"))
+
+        def is_fresh(run: RunRecord) -> bool:
+            if run.state not in FINISHED:
+                return is_fenced
+            start = starts[run.dag_id]
+            is_recent = start is None or (run.end_date or run.moment) > start
+            return (run.dag_id, run.moment) in halves or (is_recent and bool(start or not run.is_copy))
+
+        bundle, notes = BundleWriter(self._account.store, self._keyring), []
+        export = RestExport(bundle, self._records, [run for run in runs if not run.is_placeholder and is_fresh(run)])
+        export.write_runs()
+        if is_fenced:
+            consumers = [dag.dag_id for dag in self._records.present_dags(since) if dag.asset_expression]
+            export.write_events({dag_id: self._assets_of([dag_id]) for dag_id in consumers}, self._since)
         if with_settings:
             settings = RestSettings(self.api)
             items = settings.read()
@@ -177,7 +160,7 @@ class RestSide(Environment):
             notes += [Note(item, "not carried back: the API hides its secret") for item in items if item not in visible]
             bundle.write_json("settings", visible)
         bundle.finish(source="new", dag_ids=list(since), has_all_settings=False)
-        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), notes)
+        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), notes, export.incomplete)
 
     def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported:
         reader, handing_over = BundleReader(self._account.store, self._keyring, delivery.bundle), delivery.handing_over
@@ -197,8 +180,20 @@ class RestSide(Environment):
 
     def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime]) -> dict[str, Settled]:
         return {
-            dag.dag_id: self._settle(dag, moves[dag.dag_id].due, until.get(dag.dag_id)) for dag in self._dags(moves)
+            dag.dag_id: self._settle(dag, moves[dag.dag_id].due, until.get(dag.dag_id))
+            for dag in self._records.present_dags(moves)
         }
+
+    def stop_tasks(self, tasks: Mapping[str, Sequence[OpenTask]], abandoned: Mapping[str, Collection[str]]) -> None:
+        def stop(dag_id: str) -> None:
+            for task in tasks[dag_id]:
+                abandon = task.task_id in abandoned.get(dag_id, ())
+                rest_activity.stop_task(self.api, dag_id, task, self._account.clock.now(), abandon=abandon)
+
+        in_parallel(stop, tasks)
+
+    def leave_runs(self, dag_ids: Collection[str]) -> None:
+        rest_activity.leave_runs(self.api, dag_ids)
 
     def _settle(self, dag: DagRecord, due: Tick | None, until: datetime | None) -> Settled:
         end = until or self._account.clock.now()
@@ -241,10 +236,19 @@ class RestSide(Environment):
             pause(0.5)
 
     def _ticks_from(self, dag_id: str, first: Tick, before: datetime) -> list[Tick]:
-        return [first, *(self._old.ticks({dag_id: [(first, before)]})[dag_id] if first.run_after <= before else [])]
+        return [
+            first,
+            *(self._old.ticks({dag_id: [(first, before)]}).get(dag_id, []) if first.run_after <= before else []),
+        ]
 
-    def _dags(self, dag_ids: Collection[str]) -> list[DagRecord]:
-        return in_parallel(self._records.dag, dag_ids)
+    def _runs(self, dag_ids: Collection[str]) -> list[RunRecord]:
+        if not self._since:
+            return self._records.runs(dag_ids)
+        # In full mode the side has each DAG's whole history, which would take minutes to list.
+        # Open runs first, so that one which ends meanwhile is not missed.
+        runs = self._records.runs(dag_ids, states=OPEN)
+        runs += self._records.runs(dag_ids, states=list(FINISHED), end_date_gte=self._since.isoformat())
+        return list({(run.dag_id, run.dag_run_id): run for run in runs}.values())
 
     def _assets_of(self, dag_ids: Collection[str]) -> list[int]:
         return [asset for asset, consumers in self._consumers().items() if set(consumers) & set(dag_ids)]
@@ -267,6 +271,6 @@ def _as_run(run: RunRecord) -> Run:
 
 def _fingerprints(dag_ids: Collection[str], runs: list[RunRecord]) -> dict[str, str]:
     digests = {dag_id: hashlib.sha256() for dag_id in dag_ids}
-    for run in runs:
+    for run in sorted(runs, key=lambda run: run.dag_run_id):
         digests[run.dag_id].update(f"{run.dag_run_id} {run.state} {run.end_date}\n".encode())
     return {dag_id: digest.hexdigest() for dag_id, digest in digests.items()}

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -15,13 +15,24 @@ from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.bundle.messages import EXPORT_DAG, IMPORT_DAG, Exported, Imported
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.model.moves import Move
-from mwaa_cutover.model.records import Caller, Dag, Ending, History, Look, PastRun, RunSum, Settled, Survey, Tick
+from mwaa_cutover.model.records import (
+    Caller,
+    Dag,
+    Ending,
+    History,
+    Look,
+    OpenTask,
+    PastRun,
+    RunSum,
+    Settled,
+    Survey,
+    Tick,
+)
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.kit_check import kit_problem
-from mwaa_cutover.sides.mwaa.standby import Standby
-from mwaa_cutover.sides.side import Checkpoints, Database, Delivery, Session
+from mwaa_cutover.sides.mwaa.standby import Standby, TaskLostError
+from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Database, Delivery, Session
 
-START_SECONDS = 900
 # The limit on each step that DAGs may be paused for.
 DARK_STEP_SECONDS = 30
 
@@ -45,14 +56,12 @@ class TaskSide(Environment):
 
     def problems(self, dags: Mapping[str, Dag], *, must_be_available: bool = False) -> list[str]:
         found = [f"its {part} is not healthy" for part in self.unhealthy_parts()]
-        if found and self.which == "new" and not self._is_target:
-            found[-1] += ". With `mode: api-only` in the config, a rollback needs only its web server"
         if problem := kit_problem(dags):
             found.append(f"{problem.fault}. {problem.remedy.removesuffix('.')}")
         return self._problems(found, must_be_available=must_be_available)
 
-    def stand_by(self) -> None:
-        self._task()
+    def stand_by(self, timeout: float = START_SECONDS) -> None:
+        self._task(timeout)
 
     def close(self) -> None:
         if self._standby:
@@ -121,6 +130,7 @@ class TaskSide(Environment):
             pair=delivery.pair,
             arrival_count=delivery.arrival_count,
             handing_over=delivery.handing_over,
+            own_schedule=delivery.own_schedule,
             lease=self._session.held_lease.token,
         )
 
@@ -131,7 +141,12 @@ class TaskSide(Environment):
 
     def settle(self, moves: Mapping[str, Move], until: Mapping[str, datetime]) -> dict[str, Settled]:
         pauses = {
-            dag_id: {"due": move.due, "paused_at": move.paused_at, "until": until.get(dag_id)}
+            dag_id: {
+                "due": move.due,
+                "paused_at": move.paused_at,
+                "until": until.get(dag_id),
+                "stops_tasks": move.stops_tasks,
+            }
             for dag_id, move in moves.items()
         }
         lease = self._session.held_lease.token
@@ -140,10 +155,23 @@ class TaskSide(Environment):
             self._account.clock.set(max(present))
         return settled
 
+    def stop_tasks(self, tasks: Mapping[str, Sequence[OpenTask]], abandoned: Mapping[str, Collection[str]]) -> None:
+        listed, lease = {dag_id: list(task_ids) for dag_id, task_ids in abandoned.items()}, self._session.held_lease
+        self._ask(type(None), "stop_tasks", DARK_STEP_SECONDS, tasks=tasks, abandoned=listed, lease=lease.token)
+
+    def resume_tasks(self, dag_ids: Collection[str]) -> None:
+        lease = self._session.held_lease
+        self._ask(type(None), "resume_tasks", DARK_STEP_SECONDS, dag_ids=list(dag_ids), lease=lease.token)
+
+    def leave_runs(self, dag_ids: Collection[str]) -> None:
+        self._ask(type(None), "leave_runs", DARK_STEP_SECONDS, dag_ids=list(dag_ids))
+
     def _task(self, timeout: float = START_SECONDS) -> Standby:
         """Start the task, or another one if it was lost."""
         with self._lock:
             if self._standby is None or self._standby.has_ended:
+                if not timeout:
+                    raise TaskLostError(f"No task of ours is running on {self.name}.")
                 self._standby = Standby(self.api, self._account.store, IMPORT_DAG if self._is_target else EXPORT_DAG)
                 # A run's conf can be read in Airflow's UI, so the task is told only the start of the token.
                 self._standby.start(timeout, lease.token[:8] if (lease := self._session.lease) else None)

@@ -9,6 +9,6 @@ from mwaa_cutover.sides.side import Session, Side
 
 def open_sides(account: Account, config: Config, session: Session) -> tuple[Side, Side]:
     old = TaskSide(account, config, "old", session)
-    if config.mode == "api-only":
+    if config.mode == "api-only" or session.fallback_since:
         return old, RestSide(account, config, session, old)
     return old, TaskSide(account, config, "new", session)

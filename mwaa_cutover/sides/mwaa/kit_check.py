@@ -15,7 +15,7 @@ class KitProblem(NamedTuple):
 
 def kit_problem(dags: Mapping[str, Dag]) -> KitProblem | None:
     """Why our DAGs, as a side lists them, cannot serve this release of the CLI."""
-    ours = [dags[dag_id] for dag_id in (EXPORT_DAG, IMPORT_DAG) if dag_id in dags]
+    ours = [dags[dag_id] for dag_id in (EXPORT_DAG, IMPORT_DAG) if dag_id in dags and not dags[dag_id].is_stale]
     if len(ours) < 2:
         return KitProblem(
             "our DAGs are missing",

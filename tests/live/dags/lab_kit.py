@@ -41,6 +41,7 @@ __all__ = [
     "TimeDeltaSensorAsync",
     "TriggerDagRunOperator",
     "Variable",
+    "alert",
     "datetime",
     "flag",
     "get_connection",
@@ -72,6 +73,12 @@ def record(**details):
     }
     with (_FOLDER / "record.jsonl").open("a") as file:
         file.write(json.dumps(line) + "\n")
+
+
+def alert(context):
+    """A callback. No test expects one unless it says so."""
+    with (_FOLDER / "alerts").open("a") as file:
+        file.write(f"{context['dag_run'].dag_id} {SIDE}\n")
 
 
 def flag(name):

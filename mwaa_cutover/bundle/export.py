@@ -28,7 +28,7 @@ class HistoryExport:
             self._copy(tables.XCOM, f"{converter.xcoms()} t", run="t.run")
         self._copy(tables.CONF, "plain_conf t WHERE t.conf IS NOT NULL", conf_digest="t.conf_digest", conf="t.conf")
         if is_fenced:
-            self._write_first_pokes()
+            self._write_time_left()
         self._write_events(since)
         self._write_audit_log(since, is_fenced=is_fenced)
 
@@ -74,7 +74,11 @@ class HistoryExport:
         )
         self._copy(tables.RUN_NOTE, "scope_run s JOIN dag_run_note t ON t.dag_run_id = s.run", run="s.run")
 
-    def _write_first_pokes(self) -> None:
+    def _write_time_left(self) -> None:
+        stopped = "t.state IS NULL AND t.trigger_timeout > now()"
+        self._copy(
+            tables.DEADLINE, f"scope_run s JOIN task_instance t USING (dag_id, run_id) WHERE {stopped}", run="s.run"
+        )
         self._copy(
             tables.FIRST_POKE,
             f"""scope_run s JOIN task_instance i USING (dag_id, run_id)

@@ -58,6 +58,8 @@ TASK_DETAILS = (
 )
 # When a sensor that is waiting for its next poke first poked. Its timeout counts from then.
 FIRST_POKE = Table("first_poke", _OF_TASK | {"start_date": MOMENT})
+# When a deferred sensor that we stopped would have timed out.
+DEADLINE = Table("deadline", _OF_TASK | {"trigger_timeout": MOMENT})
 EVENT = Table(
     "asset_event",
     {
@@ -78,4 +80,4 @@ AUDIT = Table(
     },
 )
 
-ALL = (RUN, CONF, RUN_NOTE, TASK, XCOM, *TASK_DETAILS, FIRST_POKE, EVENT, CONSUMED, QUEUE, AUDIT)
+ALL = (RUN, CONF, RUN_NOTE, TASK, XCOM, *TASK_DETAILS, FIRST_POKE, DEADLINE, EVENT, CONSUMED, QUEUE, AUDIT)

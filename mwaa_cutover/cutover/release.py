@@ -94,7 +94,7 @@ def settle(pair: Pair, wave: str) -> None:
 def settle_to_the_end(pair: Pair, wave: str) -> None:
     """While our late runs fill `max_active_runs`, Airflow skips further ticks, so those need late runs too."""
     while any(move.stage is Stage.RELEASED for move in pair.journal.entries.unfinished(wave).values()):
-        pair.progress.status("Running the ticks that fell in the pause")
+        pair.progress.status("Waiting for the runs of the pause to get under way")
         pair.clock.sleep(1)
         settle(pair, wave)
 
@@ -126,5 +126,6 @@ def settle_on(pair: Pair, wave: str, home: Side) -> None:
                 move.stage = Stage.DONE
                 continue
             move.settled_until, move.late_runs = result.at, move.late_runs + result.late_runs
-            if not (result.may_skip_coming and result.coming and result.coming.run_after < ends[dag_id]):
+            may_skip = result.may_skip_coming and result.coming and result.coming.run_after < ends[dag_id]
+            if not (may_skip or (result.awaits_sensor and result.at < ends[dag_id])):
                 move.stage = Stage.DONE

@@ -208,6 +208,7 @@ class Settled:
     late_runs: int  # made just now, for ticks that fell in the pause
     coming: Tick | None
     may_skip_coming: bool  # Airflow is still behind, so it may skip that tick too
+    awaits_sensor: bool = False  # one that has moved has not deferred again yet, so it cannot be given its deadline
 
 
 def other_next_run(actual: Tick | None, expected: Tick | None) -> str:

@@ -9,6 +9,7 @@ import pytest
 from mwaa_cutover.sandbox import processes
 from tests.live.lab import eventually
 
+TROUBLES = ["scheduler", "processor", "unavailable", "slots"]
 SENSORS = {"poke": "", "reschedule": 'mode="reschedule"', "deferred": "deferrable=True"}
 PRODUCER = """
     def work():
@@ -70,7 +71,10 @@ def assert_nothing_ran_twice_and_the_sensors_went_on(lab, prefix, dag_ids):
 
 @pytest.mark.parametrize("mode", ["full", pytest.param("api-only", marks=pytest.mark.long)])
 def test_broken_dags_go_back(lab, mode):
-    p = f"bad{mode[0]}"
+    break_dags_and_go_back(lab, mode, f"bad{mode[0]}")
+
+
+def break_dags_and_go_back(lab, mode, p, spoil=lambda wave: None):
     source, sensing = sensing_estate(lab, p)
     cases = ["unloadable", "fileless", "deleted", "edited"]
     others = [f"{p}_{name}" for name in cases]
@@ -101,12 +105,14 @@ def test_broken_dags_go_back(lab, mode):
         ]
         assert f"{p}_up" in failing
 
+        spoil(p)
         # What the deleted DAG ran cannot be known, so it alone waits for consent.
         result = roll_back(lab, p, [it for it in (*sensing, *others) if it != f"{p}_deleted"])
         assert result.code == 4, result
         assert list(result.json["stayed"]) == [f"{p}_deleted"]
         assert "--ok-to-run-twice" in result.json["stayed"][f"{p}_deleted"]
-        assert any(it.startswith(f"{p}_edited: its schedule is") for it in result.json["plan"]["warnings"])
+        warned = any(it.startswith(f"{p}_edited: its schedule is") for it in result.json["plan"]["warnings"])
+        assert warned or f"{p}_edited" in result.json["plan"]["already_there"]
         failed = [run["logical_date"] for run in result.json["failed_runs"] if run["dag_id"] == f"{p}_up"]
         assert failed
         again = roll_back(lab, p, [f"{p}_deleted"], "--ok-to-run-twice", "--rerun-failed").json
@@ -166,9 +172,12 @@ def slots_taken(lab, p):
 
 @pytest.mark.long
 @pytest.mark.parametrize("mode", ["full", "api-only"])
-@pytest.mark.parametrize("trouble", ["scheduler", "processor", "unavailable", "slots"])
+@pytest.mark.parametrize("trouble", TROUBLES)
 def test_a_broken_environment_does_not_stand_in_the_way(lab, proxy, trouble, mode):
-    p = f"{trouble}{mode[0]}"
+    break_the_environment_and_go_back(lab, proxy, trouble, mode, f"{trouble}{mode[0]}")
+
+
+def break_the_environment_and_go_back(lab, proxy, trouble, mode, p, spoil=lambda wave: None):
     source, sensing = sensing_estate(lab, p)
     events = f"""
     data = Dataset("s3://{p}/data")
@@ -193,6 +202,7 @@ def test_a_broken_environment_does_not_stand_in_the_way(lab, proxy, trouble, mod
         eventually(lambda: lab.lines(f"{p}_fed", "new"))
         lab.await_idle("new", f"{p}_fed")
         with breakage:
+            spoil(p)
             result = roll_back(lab, p, dag_ids, "--rerun-failed", env=proxy.env)
     assert result.code == 0, result
     assert ("through its API instead" in result.err) == (mode == "full" and trouble in ("scheduler", "slots"))

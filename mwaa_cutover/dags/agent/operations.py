@@ -24,6 +24,7 @@ from mwaa_cutover.bundle.settings import DatabaseSettings
 from mwaa_cutover.bundle.statistics import analyze_outgrown
 from mwaa_cutover.dags.agent import activity, callers, host, observe, settle, stopping
 from mwaa_cutover.dags.agent.code import code_digests
+from mwaa_cutover.dags.agent.deadlines import Deadlines
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
 from mwaa_cutover.model.records import Caller, Ending, History, Look, Note, PastRun, RunSum, Settled, Survey, Tick
@@ -41,7 +42,7 @@ class Operations:
     def __init__(self, side: str, store: Store, keyring: Keyring) -> None:
         self._side, self._store, self._keyring = side, store, keyring
         self._connector = host.connect()
-        self._schedules = Schedules()
+        self._schedules, self._deadlines = Schedules(), Deadlines()
         self._load_turns = threading.Semaphore(_LOADS_AT_ONCE)
         self.unerased: set[str] = set()
 
@@ -149,7 +150,9 @@ class Operations:
                 settings.load(json.load(bundle.stream("settings")), is_whole=bundle.manifest["has_all_settings"])
                 rows, notes, conflicts = rows + settings.rows, notes + settings.notes, settings.conflicts
             unconfirmed = self._confirm(db, {d: it for d, it in handing_over.items() if d not in own_schedule}, notes)
-            unconfirmed |= unqueued_consumers(db) if handing_over else {}
+            if handing_over:
+                unconfirmed |= unqueued_consumers(db)
+                self._deadlines.remember(db, handing_over)
             schedules = self._schedules_of(db, list(own_schedule))
             due = {dag_id: settle.go_on_by_own_schedule(db, dag_id, it, notes) for dag_id, it in schedules.items()}
             self._check_lease(lease)
@@ -179,7 +182,8 @@ class Operations:
                     settle.set_next_run(db, dag_id, schedules[dag_id])
                 settle.queue_unseen_events(db, dag_id, datetime.fromisoformat(pause["paused_at"]))
                 # One late run ends before a second tick can pass, unless the DAG overruns in any case.
-                settled[dag_id] = Settled(until, added, coming, settle.count_open_late_runs(db, dag_id) > 1)
+                is_behind = settle.count_open_late_runs(db, dag_id) > 1
+                settled[dag_id] = Settled(until, added, coming, is_behind, self._deadlines.apply(db, dag_id))
             self._check_lease(lease)
         return settled
 

@@ -7,7 +7,8 @@ from mwaa_cutover.dags.agent.activity import IS_OPEN, TASK_STATE
 
 # In `external_executor_id`, on a task that is only set to `skipped` until its process has ended.
 _STOPPED = "mwaa_cutover_stopped"
-_NOT_DEFERRED = "trigger_id = NULL, trigger_timeout = NULL, next_method = NULL, next_kwargs = NULL"
+# `trigger_timeout` stays, for the export to read.
+_NOT_DEFERRED = "trigger_id = NULL, next_method = NULL, next_kwargs = NULL"
 # The try that was cut short is given back.
 _AS_NEW = "state = NULL, external_executor_id = NULL, end_date = NULL, duration = NULL, max_tries = max_tries + 1"
 

@@ -1,7 +1,7 @@
 """What a new environment and an imported one have in common: grants, metrics and connections."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Literal
 
 import jsii
 from aws_cdk import Duration, Fn, Stack, Token
@@ -15,7 +15,6 @@ from constructs_lib.layout import folder_prefix
 from constructs_lib.network import Placement
 from mwaa_cutover.errors import UsageError
 
-T = TypeVar("T")
 AirflowRole = Literal["Admin", "Op", "User", "Viewer", "Public"]
 AIRFLOW_METRICS, SERVICE_METRICS = "AmazonMWAA", "AWS/MWAA"
 
@@ -42,7 +41,7 @@ class EnvironmentBase(Construct):
         self.environment_name = name
         self.environment_arn = arn or Stack.of(self).format_arn(service="airflow", resource=f"environment/{name}")
 
-    def _known(self, value: T | None, attribute: str) -> T:
+    def _known[T](self, value: T | None, attribute: str) -> T:
         if value is None:
             raise UsageError(
                 f"{self.node.path} was imported without its {attribute}. "

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
 from zipfile import BadZipFile, ZipFile
 
 from constructs_lib.layout import AIRFLOW_HOME
@@ -13,8 +12,6 @@ from mwaa_cutover import kit
 from mwaa_cutover.config.environment import EnvironmentSettings
 from mwaa_cutover.config.text import decode
 from mwaa_cutover.errors import UsageError
-
-T = TypeVar("T")
 
 
 class EnvironmentFiles:
@@ -37,7 +34,7 @@ class EnvironmentFiles:
                 Requirements(decode(content), airflow_version=settings.airflow_version, has_internet=has_internet)
             )
 
-    def _read(self, key: str, path: Path | None, reader: Callable[[Path], T]) -> T | None:
+    def _read[T](self, key: str, path: Path | None, reader: Callable[[Path], T]) -> T | None:
         if path is None:
             return None
         try:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from uv import find_uv_bin
+lazy import rattler
 
 from mwaa_cutover.errors import CutoverError, UsageError
 
@@ -91,7 +92,6 @@ def _installed(program: str, oldest_major: int) -> Path | None:
 
 def from_conda_forge(package: str, versions: str, entry: str = "bin") -> Path:
     """The folder `entry` in a cached installation of this package."""
-    import rattler
 
     async def fetch(folder: Path) -> None:
         downloads = cache_folder() / "conda"

@@ -3,10 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _local = threading.local()
 
@@ -20,7 +16,7 @@ def pause(seconds: float) -> None:
         raise AbandonedError
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], at_once: int = 8) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], at_once: int = 8) -> list[Result]:
     """When this returns or raises, no thread is still at work, so no late write can follow the caller's next step."""
     is_outermost = not hasattr(_local, "abandoned")
     abandoned = _abandoned()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from botocore.exceptions import ClientError
+lazy import requests
 
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.waiting import pause
 
 if TYPE_CHECKING:
-    import requests
     from mypy_boto3_mwaa import MWAAClient
 
 MAX_INVOKE_PATH = 64
@@ -46,7 +46,7 @@ class AirflowError(CutoverError):
 
 
 class InvokeRestApi:
-    def __init__(self, mwaa: "MWAAClient", environment: str) -> None:
+    def __init__(self, mwaa: MWAAClient, environment: str) -> None:
         self._mwaa, self._environment = mwaa, environment
         self._turns: deque[float] = deque([-1.0] * _INVOKES_PER_SECOND, maxlen=_INVOKES_PER_SECOND)
         self._lock = threading.Lock()
@@ -72,7 +72,7 @@ class InvokeRestApi:
 
 
 class WebLogin:
-    def __init__(self, mwaa: "MWAAClient", environment: str, *, is_airflow_3: bool, ca_bundle: str | None) -> None:
+    def __init__(self, mwaa: MWAAClient, environment: str, *, is_airflow_3: bool, ca_bundle: str | None) -> None:
         self._mwaa, self._environment, self._is_airflow_3 = mwaa, environment, is_airflow_3
         self._verify = ca_bundle or True
         self._login: tuple[str, requests.Session] | None = None
@@ -82,7 +82,6 @@ class WebLogin:
         pass
 
     def send(self, call: Call) -> Any:
-        import requests
 
         try:
             base, session = self._logged_in(call)
@@ -107,8 +106,7 @@ class WebLogin:
             raise AirflowError(self._environment, call, answer.status_code, content)
         return content
 
-    def _logged_in(self, call: Call) -> tuple[str, "requests.Session"]:
-        import requests
+    def _logged_in(self, call: Call) -> tuple[str, requests.Session]:
 
         with self._lock:
             if self._login:

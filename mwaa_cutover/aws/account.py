@@ -37,7 +37,7 @@ class BucketFile:
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
 
-    def read(self, s3: "S3Client") -> bytes:
+    def read(self, s3: S3Client) -> bytes:
         version: dict[str, Any] = {"VersionId": self.version} if self.version else {}
         return s3.get_object(Bucket=self.bucket, Key=self.key, **version)["Body"].read()
 
@@ -68,7 +68,7 @@ class EnvironmentFacts:
     options: Mapping[str, str] = field(default_factory=dict, repr=False)  # they may hold secrets
 
 
-def environment_facts(mwaa: "MWAAClient", name: str) -> EnvironmentFacts:
+def environment_facts(mwaa: MWAAClient, name: str) -> EnvironmentFacts:
     try:
         found: EnvironmentTypeDef = mwaa.get_environment(Name=name)["Environment"]
     except mwaa.exceptions.ResourceNotFoundException:
@@ -141,15 +141,15 @@ class Account:
         )
 
     @cached_property
-    def iam(self) -> "IAMClient":
+    def iam(self) -> IAMClient:
         return self._session.client("iam", config=CLIENT)
 
     @cached_property
-    def kms(self) -> "KMSClient":
+    def kms(self) -> KMSClient:
         return self._session.client("kms", config=CLIENT)
 
     @cached_property
-    def logs(self) -> "CloudWatchLogsClient":
+    def logs(self) -> CloudWatchLogsClient:
         # Adaptive retries slow the client down to whatever quota the Region has.
         patient = ClientConfig(retries={"mode": "adaptive", "max_attempts": 10})
         return self._session.client("logs", config=CLIENT.merge(patient))

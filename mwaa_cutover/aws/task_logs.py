@@ -24,7 +24,7 @@ def run_prefix(dag_id: str, run_id: str) -> str:
 
 
 class TaskLogs:
-    def __init__(self, logs: "CloudWatchLogsClient", environment: str) -> None:
+    def __init__(self, logs: CloudWatchLogsClient, environment: str) -> None:
         self._logs, self.group = logs, f"airflow-{environment}-Task"
 
     def streams(self, prefix: str) -> list[str]:
@@ -38,7 +38,7 @@ class TaskLogs:
                 f"There is no log group {self.group}. Is task logging on for that environment?"
             ) from None
 
-    def read(self, stream: str, since_ms: int) -> Iterator["InputLogEventTypeDef"]:
+    def read(self, stream: str, since_ms: int) -> Iterator[InputLogEventTypeDef]:
         token: dict[str, str] = {}
         while True:
             page = self._logs.get_log_events(
@@ -57,7 +57,7 @@ class TaskLogs:
     def create(self, stream: str) -> None:
         self._logs.create_log_stream(logGroupName=self.group, logStreamName=stream)
 
-    def append(self, stream: str, events: Iterable["InputLogEventTypeDef"]) -> tuple[int, bool]:
+    def append(self, stream: str, events: Iterable[InputLogEventTypeDef]) -> tuple[int, bool]:
         """Returns how many events were sent, and whether CloudWatch turned some away as too old."""
         sent, has_rejects = 0, False
         for batch in _batches(events):
@@ -66,7 +66,7 @@ class TaskLogs:
         return sent, has_rejects
 
 
-def _batches(events: Iterable["InputLogEventTypeDef"]) -> Iterator[list["InputLogEventTypeDef"]]:
+def _batches(events: Iterable[InputLogEventTypeDef]) -> Iterator[list[InputLogEventTypeDef]]:
     batch: list[InputLogEventTypeDef] = []
     size = 0
     for event in events:

@@ -2,15 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mwaa_cutover.cli.options import common, is_config_named
 from mwaa_cutover.errors import Exit, UsageError
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.cli import render_check
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.config import load_config
+lazy from mwaa_cutover.config.overrides import config_with
+lazy from mwaa_cutover.planning.gather import gather
+lazy from mwaa_cutover.planning.model import Wishes
+lazy from mwaa_cutover.planning.propose import propose
+lazy from mwaa_cutover.planning.write import write_proposal
+lazy from mwaa_cutover.preflight.request import Request
+lazy from mwaa_cutover.preflight.sarif import sarif as as_sarif
 
 _folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _existing = click.Path(exists=True, resolve_path=True, path_type=Path)
@@ -43,8 +49,8 @@ _existing = click.Path(exists=True, resolve_path=True, path_type=Path)
 )
 @click.option("-v", "--verbose", is_flag=True, help="List info findings and links too.")
 @common
-def check(
-    terminal: "Terminal",
+def check_command(
+    terminal: Terminal,
     config_path: Path,
     dags: Path | None,
     new_dags: Path | None,
@@ -60,11 +66,6 @@ def check(
     verbose: bool,
 ) -> int:
     """Find what in the DAG code breaks or silently changes. This runs your DAG files."""
-    from mwaa_cutover.cli import render_check
-    from mwaa_cutover.config.overrides import config_with
-    from mwaa_cutover.preflight.request import Request
-    from mwaa_cutover.preflight.sarif import sarif as as_sarif
-
     if fix != bool(out):
         raise UsageError("--fix and --out DIR go together: the Airflow 2 tree is never changed.")
     if terminal.as_json and str(sarif) == "-":
@@ -110,8 +111,8 @@ def check(
 @click.option("--afresh", is_flag=True, help="Show a plan that ignores the config's waves.")
 @click.option("--write", is_flag=True, help="Add the waves to the config file, and keep its comments.")
 @common
-def propose(
-    terminal: "Terminal",
+def propose_command(
+    terminal: Terminal,
     config_path: Path,
     max_dags: int,
     by: str,
@@ -121,13 +122,6 @@ def propose(
     write: bool,
 ) -> int:
     """Propose waves and windows that respect the links between DAGs."""
-    from mwaa_cutover.cli import render_check
-    from mwaa_cutover.config import load_config
-    from mwaa_cutover.planning.gather import gather
-    from mwaa_cutover.planning.model import Wishes
-    from mwaa_cutover.planning.propose import propose
-    from mwaa_cutover.planning.write import write_proposal
-
     config = load_config(config_path)
     if afresh and write and config.waves:
         raise UsageError("--write never replaces waves, since a rollback needs them. Remove those that have not run.")

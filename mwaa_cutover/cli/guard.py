@@ -1,15 +1,15 @@
 """`watch` and `can-retire`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mwaa_cutover.cli.options import changing, common, connect
 from mwaa_cutover.errors import UsageError
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.cli import render_guard
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.guard.retire import can_retire
+lazy from mwaa_cutover.guard.watch import Watched, mend, watch
 
 
 @click.command()
@@ -17,12 +17,10 @@ if TYPE_CHECKING:
 @click.option("--accept", is_flag=True, help="Record the present findings as known, so that they are not raised again.")
 @changing
 @common
-def watch(
-    terminal: "Terminal", config_path: Path, forward: bool, accept: bool, execute: bool, yes: bool, ticket: str | None
+def watch_command(
+    terminal: Terminal, config_path: Path, forward: bool, accept: bool, execute: bool, yes: bool, ticket: str | None
 ) -> int:
     """Look once for anything that has gone wrong since the moves."""
-    from mwaa_cutover.cli import render_guard
-    from mwaa_cutover.guard.watch import Watched, mend, watch
 
     def approve(found: Watched) -> None:
         terminal.confirm(render_guard.to_forward(found) if forward else render_guard.to_accept(found), yes=yes)
@@ -41,11 +39,8 @@ def watch(
 
 @click.command("can-retire")
 @common
-def can_retire(terminal: "Terminal", config_path: Path) -> int:
+def can_retire_command(terminal: Terminal, config_path: Path) -> int:
     """Say whether the old environment can go, and how."""
-    from mwaa_cutover.cli import render_guard
-    from mwaa_cutover.guard.retire import can_retire
-
     migration, _ = connect(terminal, config_path)
     with migration.reading() as pair:
         found = can_retire(pair)

@@ -1,15 +1,17 @@
 """`init` and `doctor`. Each imports what it needs, so that `--help` stays quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mwaa_cutover.cli.options import common
 from mwaa_cutover.errors import Exit
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.cli import render_onboarding
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.config import load_config
+lazy from mwaa_cutover.doctor.examine import examine
+lazy from mwaa_cutover.onboarding.project import schema_text
+lazy from mwaa_cutover.onboarding.start import start
 
 
 @click.command()
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--print-schema", is_flag=True, help="Only print the config's JSON Schema, for editors.")
 @common
 def init(
-    terminal: "Terminal",
+    terminal: Terminal,
     config_path: Path,
     folder: Path,
     from_environment: str | None,
@@ -29,10 +31,6 @@ def init(
     print_schema: bool,
 ) -> int:
     """Write cutover.yaml and a CDK app into FOLDER. Nothing is overwritten."""
-    from mwaa_cutover.cli import render_onboarding
-    from mwaa_cutover.onboarding.project import schema_text
-    from mwaa_cutover.onboarding.start import start
-
     if print_schema:
         click.echo(schema_text(), nl=False)
         return Exit.DONE
@@ -51,12 +49,8 @@ def init(
     help="How long our task may queue on each side.",
 )
 @common
-def doctor(terminal: "Terminal", config_path: Path, wait: int) -> int:
+def doctor(terminal: Terminal, config_path: Path, wait: int) -> int:
     """Try each access and assumption; say how to mend failures."""
-    from mwaa_cutover.cli import render_onboarding
-    from mwaa_cutover.config import load_config
-    from mwaa_cutover.doctor.examine import examine
-
     result = examine(load_config(config_path), terminal, wait)
     terminal.result(result, render_onboarding.diagnosis(result), result.exit_code)
     return result.exit_code

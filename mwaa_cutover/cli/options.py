@@ -6,16 +6,18 @@ import sys
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from pydantic import TypeAdapter
 
 from mwaa_cutover.errors import CutoverError, DarkError, Exit
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
-    from mwaa_cutover.config import Wave
-    from mwaa_cutover.sides.migration import Migration
+lazy from mwaa_cutover.cli import debug_log
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.config import Wave, load_config
+lazy from mwaa_cutover.config.fields import Duration, parse_duration
+lazy from mwaa_cutover.installation import how_to_add
+lazy from mwaa_cutover.sides.migration import Migration
 
 DEFAULT_CONFIG = Path("cutover.yaml")
 _EXTRAS = dict.fromkeys(["flask", "flask_cors", "moto", "psutil", "rattler", "trustme", "werkzeug"], "sandbox")
@@ -36,8 +38,6 @@ def common(body: Callable[..., int]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON. Progress goes to stderr.")
     @functools.wraps(body)
     def command(as_json: bool, **arguments: Any) -> None:
-        from mwaa_cutover.cli import debug_log
-        from mwaa_cutover.cli.terminal import Terminal
 
         # A pipeline's stop and a closed terminal get the same orderly end as Ctrl-C.
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
@@ -73,18 +73,13 @@ def changing(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def duration(text: str) -> timedelta:
-    from pydantic import TypeAdapter
-
-    from mwaa_cutover.config.fields import Duration, parse_duration
 
     return TypeAdapter(Duration).validate_python(parse_duration(text))
 
 
 def connect(
-    terminal: "Terminal", config_path: Path, wave: str | None = None, ticket: str | None = None
-) -> tuple["Migration", "Wave | None"]:
-    from mwaa_cutover.config import load_config
-    from mwaa_cutover.sides.migration import Migration
+    terminal: Terminal, config_path: Path, wave: str | None = None, ticket: str | None = None
+) -> tuple[Migration, Wave | None]:
 
     config = load_config(config_path)
     chosen = None if wave is None else config.wave(wave)
@@ -108,8 +103,6 @@ def _explain(error: BaseException) -> tuple[str, int] | None:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted.", Exit.FAILED
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
-        from mwaa_cutover.installation import how_to_add
-
         return f"This command needs more packages: {how_to_add(_EXTRAS[error.name])}", Exit.USAGE
     if type(error).__module__.startswith("botocore"):
         return f"AWS: {error}", Exit.FAILED

@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from textwrap import wrap
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from mwaa_cutover.cli.options import DEFAULT_CONFIG
-
-if TYPE_CHECKING:
-    from mwaa_cutover.doctor.findings import CheckEntry, Diagnosis
-    from mwaa_cutover.onboarding.project import Project
+lazy from mwaa_cutover.doctor.findings import CheckEntry, Diagnosis
+lazy from mwaa_cutover.onboarding.project import Project
 
 _WIDTH = 79
 _LISTED = 12
@@ -25,7 +22,7 @@ _MARKS = {
 }
 
 
-def project(made: "Project") -> Iterator[Text | str]:
+def project(made: Project) -> Iterator[Text | str]:
     tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in made.files)
     yield from _indented(f"Wrote into {made.folder.absolute()}: {', '.join(tops)}", indent=0)
     if made.notes:
@@ -43,7 +40,7 @@ def project(made: "Project") -> Iterator[Text | str]:
         yield f"  {command:<21} # {purpose}"
 
 
-def diagnosis(found: "Diagnosis") -> Iterator[Text | str]:
+def diagnosis(found: Diagnosis) -> Iterator[Text | str]:
     headings = {"account": "Account", "both": "Both sides"}
     headings |= {side: f"{side.capitalize()} side: {name}" for side, name in found.environments.items()}
     for scope, findings in groupby(found.checks, lambda finding: finding.scope):
@@ -61,7 +58,7 @@ def diagnosis(found: "Diagnosis") -> Iterator[Text | str]:
     )
 
 
-def _finding(finding: "CheckEntry") -> Iterator[Text | str]:
+def _finding(finding: CheckEntry) -> Iterator[Text | str]:
     word, style = _MARKS[finding.status]
     head = Text.assemble("  ", (f"{word:<12}", style), finding.check)
     if not finding.remedy:

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from rich.console import RenderableType
+lazy from rich.text import Text
 
 from mwaa_cutover.cli.options import common
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from mwaa_cutover.cli.terminal import Terminal
-    from mwaa_cutover.report.evidence import Evidence
-    from mwaa_cutover.report.files import Files
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.config import load_config
+lazy from mwaa_cutover.progress import some
+lazy from mwaa_cutover.report.concerns import KINDS
+lazy from mwaa_cutover.report.evidence import Evidence
+lazy from mwaa_cutover.report.files import Files
+lazy from mwaa_cutover.report.judge import judge
+lazy from mwaa_cutover.report.reading import read
+lazy from mwaa_cutover.sides.migration import Migration
 
 _STYLES = {"fault": "bold red", "caution": "bold yellow", "plain": "bold", "good": "bold green"}
 
@@ -28,14 +31,8 @@ _STYLES = {"fault": "bold red", "caution": "bold yellow", "plain": "bold", "good
     help="The HTML file, or a folder for it.  [default: ./NAME-report-TIME.html]",
 )
 @common
-def report(terminal: "Terminal", config_path: Path, out: Path) -> int:
+def report(terminal: Terminal, config_path: Path, out: Path) -> int:
     """Write the evidence as one HTML file, with JSON beside it."""
-    from mwaa_cutover.config import load_config
-    from mwaa_cutover.report.files import Files
-    from mwaa_cutover.report.judge import judge
-    from mwaa_cutover.report.reading import read
-    from mwaa_cutover.sides.migration import Migration
-
     config = load_config(config_path)
     files = Files.at(out, config.name)
     reading = read(Migration.on_aws(config, terminal), config_path)
@@ -46,11 +43,7 @@ def report(terminal: "Terminal", config_path: Path, out: Path) -> int:
     return evidence.exit_code
 
 
-def summary(evidence: "Evidence", files: "Files") -> Iterator["RenderableType"]:
-    from rich.text import Text
-
-    from mwaa_cutover.progress import some
-    from mwaa_cutover.report.concerns import KINDS
+def summary(evidence: Evidence, files: Files) -> Iterator[RenderableType]:
 
     yield Text(f"{evidence.standing.label}.", _STYLES[evidence.standing.tone])
     for name, kind in KINDS.items():

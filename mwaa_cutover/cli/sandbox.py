@@ -2,15 +2,28 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich.text import Text
 
 from mwaa_cutover.cli.options import common, is_config_named
 from mwaa_cutover.errors import Exit
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.cli import render
+lazy from mwaa_cutover.cli.report import summary
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.config.overrides import config_with
+lazy from mwaa_cutover.cutover.request import Request
+lazy from mwaa_cutover.cutover.run import execute
+lazy from mwaa_cutover.cutover.sync import sync
+lazy from mwaa_cutover.proof.status import status
+lazy from mwaa_cutover.report.files import Files
+lazy from mwaa_cutover.report.judge import judge
+lazy from mwaa_cutover.report.reading import read
+lazy from mwaa_cutover.sandbox import control
+lazy from mwaa_cutover.sandbox.folder import SandboxFolder, Switches
+lazy from mwaa_cutover.sandbox.shop_demo import ShopDemo
+lazy from mwaa_cutover.sides.migration import Migration
 
 _path = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _folder = click.option(
@@ -41,7 +54,7 @@ def sandbox() -> None:
 @click.option("--block-new-database", is_flag=True, help="Keep Airflow 3's tasks from its database.")
 @common
 def up(
-    terminal: "Terminal",
+    terminal: Terminal,
     config_path: Path,
     root: Path,
     old_dags: Path | None,
@@ -51,10 +64,6 @@ def up(
     **switches: Any,
 ) -> int:
     """Start a sandbox. With both DAG folders given, no config is read unless -c names one."""
-    from mwaa_cutover.config.overrides import config_with
-    from mwaa_cutover.sandbox import control
-    from mwaa_cutover.sandbox.folder import SandboxFolder, Switches
-
     config = config_with(
         config_path if is_config_named() or not (old_dags and new_dags) else None,
         old={"dags_folder": old_dags, "airflow_version": old_version},
@@ -83,11 +92,8 @@ def up(
 @sandbox.command()
 @_folder
 @common
-def down(terminal: "Terminal", config_path: Path, root: Path) -> int:
+def down(terminal: Terminal, config_path: Path, root: Path) -> int:
     """End a sandbox and delete its databases."""
-    from mwaa_cutover.sandbox import control
-    from mwaa_cutover.sandbox.folder import SandboxFolder
-
     count = control.down(SandboxFolder(root))
     line = f"Ended the sandbox in {root}." if count else f"No sandbox was running in {root}."
     terminal.result({"processes_ended": count}, [line], Exit.DONE)
@@ -96,21 +102,8 @@ def down(terminal: "Terminal", config_path: Path, root: Path) -> int:
 
 @click.command()
 @common
-def demo(terminal: "Terminal", config_path: Path) -> int:
+def demo(terminal: Terminal, config_path: Path) -> int:
     """Migrate an example shop in a sandbox, with proof and a report."""
-    from rich.text import Text
-
-    from mwaa_cutover.cli import render
-    from mwaa_cutover.cli.report import summary
-    from mwaa_cutover.cutover.request import Request
-    from mwaa_cutover.cutover.run import execute
-    from mwaa_cutover.cutover.sync import sync
-    from mwaa_cutover.proof.status import status
-    from mwaa_cutover.report.files import Files
-    from mwaa_cutover.report.judge import judge
-    from mwaa_cutover.report.reading import read
-    from mwaa_cutover.sandbox.shop_demo import ShopDemo
-    from mwaa_cutover.sides.migration import Migration
 
     def chapter(title: str) -> None:
         terminal.narrate(["", Text(title, "bold cyan")])

@@ -1,21 +1,29 @@
-"""The commands that work on a pair of environments. Each imports what it needs, so that `--help` stays quick."""
+"""The commands that work on a pair of environments. Their imports are lazy, so that `--help` stays quick."""
 
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from mwaa_cutover.cli.options import changing, common, connect, duration
 from mwaa_cutover.errors import UsageError
-
-if TYPE_CHECKING:
-    from mwaa_cutover.cli.terminal import Terminal
-    from mwaa_cutover.cutover.request import Request
-    from mwaa_cutover.sides.migration import Migration
+lazy from mwaa_cutover.cli import render, render_guard
+lazy from mwaa_cutover.cli.terminal import Terminal
+lazy from mwaa_cutover.cutover import run
+lazy from mwaa_cutover.cutover.forced import ForcedRollback, force_rollback, why_unreachable
+lazy from mwaa_cutover.cutover.plan.approval import load_plan
+lazy from mwaa_cutover.cutover.plan.planner import for_approval
+lazy from mwaa_cutover.cutover.request import Request
+lazy from mwaa_cutover.cutover.run import naming_dark_dags
+lazy from mwaa_cutover.cutover.sync import sync
+lazy from mwaa_cutover.guard.bake import BakedLedger, bake
+lazy from mwaa_cutover.proof.status import status
+lazy from mwaa_cutover.proof.verify import Ledger, verify
+lazy from mwaa_cutover.sides.migration import Migration
 
 _file = click.Path(dir_okay=False, path_type=Path)
 _strays = click.option(
@@ -51,8 +59,8 @@ def _busy_dags(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--logs", is_flag=True, help="Also copy task logs in CloudWatch, so that the new UI shows them.")
 @click.option("--log-days", type=click.IntRange(1, 14), default=7, show_default=True, help="Of runs this recent.")
 @common
-def sync(
-    terminal: "Terminal",
+def sync_command(
+    terminal: Terminal,
     config_path: Path,
     wave: str | None,
     execute: bool,
@@ -63,9 +71,6 @@ def sync(
     log_days: int,
 ) -> int:
     """Copy settings and finished history ahead, pausing nothing."""
-    from mwaa_cutover.cli import render
-    from mwaa_cutover.cutover.sync import sync
-
     migration, chosen = connect(terminal, config_path, wave, ticket)
     approve = (lambda plan: terminal.confirm(render.sync_plan(plan), yes=yes)) if execute else None
     result = sync(migration, chosen, approve, log_days if logs else None, afresh)
@@ -87,8 +92,8 @@ def sync(
     "--plan", "plan_path", type=_file, help="Refuse if the DAGs, their code or the settings differ from this plan."
 )
 @common
-def run(
-    terminal: "Terminal",
+def run_command(
+    terminal: Terminal,
     config_path: Path,
     wave: str,
     execute: bool,
@@ -99,10 +104,6 @@ def run(
     **options: Any,
 ) -> int:
     """Cut a wave over to the new side. Run it again to resume."""
-    from mwaa_cutover.cutover.plan.approval import load_plan
-    from mwaa_cutover.cutover.request import Request
-    from mwaa_cutover.cutover.run import naming_dark_dags
-
     if out and (execute or plan_path):
         raise UsageError("--out saves a dry run, so it goes with neither --execute nor --plan.")
     migration, chosen = connect(terminal, config_path, wave, ticket)
@@ -125,8 +126,8 @@ def run(
 )
 @click.option("--rerun-failed", is_flag=True, help="Run the tasks that failed on the new side again, oldest run first.")
 @common
-def rollback(
-    terminal: "Terminal",
+def rollback_command(
+    terminal: Terminal,
     config_path: Path,
     wave: str,
     execute: bool,
@@ -135,10 +136,6 @@ def rollback(
     **options: Any,
 ) -> int:
     """Move a wave back to the old side, with what it has run since."""
-    from mwaa_cutover.cli import render
-    from mwaa_cutover.cutover.forced import ForcedRollback, force_rollback, why_unreachable
-    from mwaa_cutover.cutover.request import Request
-    from mwaa_cutover.cutover.run import naming_dark_dags
 
     def approve(risks: ForcedRollback) -> None:
         terminal.confirm(render.forced_risks(risks), yes=yes)
@@ -157,11 +154,8 @@ def rollback(
 @click.command()
 @click.argument("wave", required=False)
 @common
-def status(terminal: "Terminal", config_path: Path, wave: str | None) -> int:
+def status_command(terminal: Terminal, config_path: Path, wave: str | None) -> int:
     """Show which side owns each DAG."""
-    from mwaa_cutover.cli import render
-    from mwaa_cutover.proof.status import status
-
     migration, chosen = connect(terminal, config_path, wave)
     with migration.reading() as pair:
         result = status(pair, chosen)
@@ -179,12 +173,8 @@ def status(terminal: "Terminal", config_path: Path, wave: str | None) -> int:
     help="Judge the first runs on the new side, waiting for them until this long after the move.",
 )
 @common
-def verify(terminal: "Terminal", config_path: Path, wave: str | None, period: timedelta | None) -> int:
+def verify_command(terminal: Terminal, config_path: Path, wave: str | None, period: timedelta | None) -> int:
     """Prove, from what both sides ran, that each interval ran once."""
-    from mwaa_cutover.cli import render, render_guard
-    from mwaa_cutover.guard.bake import BakedLedger, bake
-    from mwaa_cutover.proof.verify import Ledger, verify
-
     if period and not wave:
         raise UsageError("--bake needs a wave.")
     migration, chosen = connect(terminal, config_path, wave)
@@ -200,17 +190,14 @@ def verify(terminal: "Terminal", config_path: Path, wave: str | None, period: ti
 
 
 def _move(
-    terminal: "Terminal",
-    migration: "Migration",
-    request: "Request",
+    terminal: Terminal,
+    migration: Migration,
+    request: Request,
     *,
     execute: bool,
     yes: bool,
     out: Path | None = None,
 ) -> int:
-    from mwaa_cutover.cli import render
-    from mwaa_cutover.cutover import run
-    from mwaa_cutover.cutover.plan.planner import for_approval
 
     if execute:
         outcome = run.execute(migration, request, lambda plan: terminal.confirm(render.plan(plan), yes=yes))

@@ -30,7 +30,7 @@ class Document:
     _values: int = 0
 
     @classmethod
-    def parse(cls, content: bytes) -> "Document":
+    def parse(cls, content: bytes) -> Document:
         document = cls()
         try:
             _check_nesting(content)

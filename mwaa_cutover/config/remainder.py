@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -11,11 +11,10 @@ from mwaa_cutover.config.environment import EnvironmentSettings
 from mwaa_cutover.config.fields import Section, plain_key
 from mwaa_cutover.config.loader import _dotted, _explain
 
-S = TypeVar("S", bound=Section)
 _ROUNDS = 3
 
 
-def remainder(section: type[S], data: Any, folder: Path) -> S | None:
+def remainder[S: Section](section: type[S], data: Any, folder: Path) -> S | None:
     """None if a key is at fault that the others cannot be judged without. Changes `data`."""
     for _ in range(_ROUNDS):
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.config import SideName
@@ -11,7 +11,6 @@ from mwaa_cutover.progress import Progress
 
 Status = Literal["passed", "warning", "failed", "not-checked"]
 Scope = Literal["account", "both"] | SideName
-Subject = TypeVar("Subject")
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,14 @@ def passed(message: str) -> CheckResult:
 
 
 @dataclass(frozen=True)
-class Check(Generic[Subject]):
+class Check[Subject]:
     name: str
     run: Callable[[Subject], CheckResult]
     remedy: str
     on_error: Status
 
 
-def check(
+def check[Subject](
     name: str, remedy: str, *, on_error: Status = "failed"
 ) -> Callable[[Callable[[Subject], CheckResult]], Check[Subject]]:
     """`remedy` goes with an error, and with any other bad result that names none of its own."""
@@ -55,7 +54,7 @@ class Record:
         self._scope, self._progress = scope, progress
         self.entries: list[CheckEntry] = []
 
-    def run(self, check: Check[Subject], subject: Subject, needs: Iterable[CheckEntry] = ()) -> CheckEntry:
+    def run[Subject](self, check: Check[Subject], subject: Subject, needs: Iterable[CheckEntry] = ()) -> CheckEntry:
         blockers = [needed for needed in needs if needed.status in ("failed", "not-checked")]
         cause = blockers[0].blocked_by or f"{blockers[0].scope}: {blockers[0].check}" if blockers else None
         result = CheckResult("not-checked", f'It needs "{cause}".') if cause else self._result(check, subject)
@@ -72,7 +71,7 @@ class Record:
         self.entries.append(entry)
         return entry
 
-    def _result(self, check: Check[Subject], subject: Subject) -> CheckResult:
+    def _result[Subject](self, check: Check[Subject], subject: Subject) -> CheckResult:
         self._progress.status(f"Checking {self._scope}: {check.name}")
         try:
             return check.run(subject)

@@ -22,24 +22,24 @@ class Names:
     ignores_case: bool
 
     @classmethod
-    def read(cls, statement: Mapping[str, Any], key: str) -> "Names":
+    def read(cls, statement: Mapping[str, Any], key: str) -> Names:
         given = statement.get(key) or statement[f"Not{key}"]
         return cls(tuple(_listed(given)), key not in statement, key == "Action")
 
     def __str__(self) -> str:
         return "all but " * self.is_inverted + ", ".join(self.patterns)
 
-    def each(self) -> list["Names"]:
+    def each(self) -> list[Names]:
         return [self] if self.is_inverted else [Names((one,), False, self.ignores_case) for one in self.patterns]
 
-    def includes(self, other: "Names") -> bool:
+    def includes(self, other: Names) -> bool:
         if self.is_inverted and other.is_inverted:
             return all(other._matches(pattern) for pattern in self.patterns)
         if self.is_inverted:
             return not any(self._meets(pattern) for pattern in other.patterns)
         return all(self._matches(pattern) for pattern in (["*"] if other.is_inverted else other.patterns))
 
-    def overlaps(self, other: "Names") -> bool:
+    def overlaps(self, other: Names) -> bool:
         return not Names(self.patterns, not self.is_inverted, self.ignores_case).includes(other)
 
     def _matches(self, text: str) -> bool:
@@ -68,7 +68,7 @@ class Grant:
     resources: Names
     conditions: Mapping[tuple[str, str], frozenset[str]]  # by operator and key
 
-    def includes(self, other: "Grant") -> bool:
+    def includes(self, other: Grant) -> bool:
         def asks_no_more(test: tuple[str, str], values: frozenset[str]) -> bool:
             theirs = other.conditions.get(test)
             return theirs is not None and (values <= theirs if "Not" in test[0] else theirs <= values)
@@ -79,7 +79,7 @@ class Grant:
             and all(asks_no_more(*condition) for condition in self.conditions.items())
         )
 
-    def overlaps(self, other: "Grant") -> bool:
+    def overlaps(self, other: Grant) -> bool:
         return self.actions.overlaps(other.actions) and self.resources.overlaps(other.resources)
 
 
@@ -89,7 +89,7 @@ class Role:
     boundary: Any = None
 
     @classmethod
-    def read(cls, iam: "IAMClient", arn: str) -> "Role":
+    def read(cls, iam: IAMClient, arn: str) -> Role:
         def managed(policy: str) -> Any:
             version = iam.get_policy(PolicyArn=policy)["Policy"]["DefaultVersionId"]
             return iam.get_policy_version(PolicyArn=policy, VersionId=version)["PolicyVersion"]["Document"]

@@ -20,7 +20,7 @@ class Ownership:
     moves: Sequence[Move]
 
     @classmethod
-    def of(cls, dag_id: str, dags: Listings, journal: Entries) -> "Ownership":
+    def of(cls, dag_id: str, dags: Listings, journal: Entries) -> Ownership:
         return cls(running_on(dag_id, dags), journal.moves.get(dag_id, []))
 
     @property

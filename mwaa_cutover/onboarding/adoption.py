@@ -92,7 +92,7 @@ def _take_policies(draft: Draft, session: boto3.Session, role_arn: str) -> None:
         draft.notes.append(f"The old role's inline policies cannot be shared: {', '.join(inline)}. {advice}")
 
 
-def _denies(iam: "IAMClient", role: str, policy: str) -> bool:
+def _denies(iam: IAMClient, role: str, policy: str) -> bool:
     return '"Deny"' in json.dumps(iam.get_role_policy(RoleName=role, PolicyName=policy)["PolicyDocument"])
 
 

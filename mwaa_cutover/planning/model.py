@@ -41,7 +41,7 @@ class Wishes:
     timezone: str = "UTC"
 
     @classmethod
-    def checked(cls, max_dags: int, by: str, timezone: str) -> "Wishes":
+    def checked(cls, max_dags: int, by: str, timezone: str) -> Wishes:
         try:
             return cls(max_dags, by, known_zone(timezone))
         except ValueError as error:

@@ -39,7 +39,7 @@ class Subject:
     variables: dict[str, str] = field(repr=False)
 
     @classmethod
-    def of(cls, config: Config) -> "Subject":
+    def of(cls, config: Config) -> Subject:
         def tree(name: SideName) -> Tree:
             side = config.side(name)
             environment = _exports(side.startup_script) | config.check.environment
@@ -48,7 +48,7 @@ class Subject:
 
         return cls(tree("old"), tree("new"), config.region, _variables(config.check.variables))
 
-    def with_dags(self, old: Path | None, new: Path | None) -> "Subject":
+    def with_dags(self, old: Path | None, new: Path | None) -> Subject:
         return replace(self, old=replace(self.old, dags=old), new=replace(self.new, dags=new))
 
     def fingerprint(self) -> str:

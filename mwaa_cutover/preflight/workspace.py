@@ -93,7 +93,7 @@ class Workspace:
                         raise CutoverError(f"Airflow {self.tree.version} did not start: {content}. {''.join(said)}")
         return Parse(setup, files)
 
-    def _reports(self, python: Path) -> Generator[tuple[str, Any], None, None]:
+    def _reports(self, python: Path) -> Generator[tuple[str, Any]]:
         log = self.home / "facts.jsonl"
         log.write_text("")
         with (self.home / "errors.log").open("w") as errors, log.open() as facts:
@@ -113,7 +113,7 @@ class Workspace:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
-    def _follow(self, process: "subprocess.Popen[bytes]", facts: io.TextIOBase) -> Iterator[tuple[str, Any]]:
+    def _follow(self, process: subprocess.Popen[bytes], facts: io.TextIOBase) -> Iterator[tuple[str, Any]]:
         patience, heard_at, line = float(START_SECONDS), time.monotonic(), ""
         while True:
             has_ended = process.poll() is not None

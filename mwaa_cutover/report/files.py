@@ -19,7 +19,7 @@ class Files:
     json: Path
 
     @classmethod
-    def at(cls, out: Path, name: str) -> "Files":
+    def at(cls, out: Path, name: str) -> Files:
         """`out` is the page, or a folder for it. This fails before the slow reading if writing would fail after it."""
         html = out / f"{name}-report-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.html" if out.is_dir() else out
         if html.suffix.lower() not in (".html", ".htm"):

@@ -5,7 +5,6 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,9 +12,6 @@ from mwaa_cutover.preflight.findings import RULES
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.report import concerns, graph, standings, strip
 from mwaa_cutover.report.evidence import DagEvidence, Evidence
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 _TONES = ("fault", "caution")
 _UNFOLDED_DAGS = 40
@@ -62,7 +58,7 @@ def _foremost(dags: list[DagEvidence]) -> list[DagEvidence]:
     return (faulty + [dag for dag in latest if dag.standing.tone != "fault"])[:_FOREMOST_DAGS]
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def _grouped[Item, Key](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

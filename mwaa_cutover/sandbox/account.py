@@ -46,7 +46,7 @@ def create_moto() -> WSGIApplication:
     return one_at_a_time
 
 
-def deploy(config: Config, environments: Iterable[Environment]) -> "S3Client":
+def deploy(config: Config, environments: Iterable[Environment]) -> S3Client:
     s3 = boto3.client("s3")
     key = boto3.client("kms").create_key()["KeyMetadata"]["Arn"]
     _create_bucket(s3, transfer_bucket := config.transfer_bucket(ACCOUNT))
@@ -71,7 +71,7 @@ def _create_role(name: str) -> None:
     boto3.client("iam").create_role(RoleName=name, AssumeRolePolicyDocument=document)
 
 
-def _create_bucket(s3: "S3Client", name: str) -> None:
+def _create_bucket(s3: S3Client, name: str) -> None:
     if s3.meta.region_name == "us-east-1":
         s3.create_bucket(Bucket=name)
     else:

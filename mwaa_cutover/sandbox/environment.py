@@ -70,7 +70,7 @@ class Environment:
         self._servers: dict[str, subprocess.Popen[bytes]] = {}
         self._synced: dict[str, str] = {}
 
-    def prepare(self, s3: "S3Client", aws_variables: Mapping[str, str]) -> None:
+    def prepare(self, s3: S3Client, aws_variables: Mapping[str, str]) -> None:
         (self.home / "config").mkdir(parents=True)
         (self.home / "config" / "airflow_local_settings.py").write_text(_LOCAL_SETTINGS)
         (self.home / "webserver_config.py").write_text('AUTH_ROLE_PUBLIC = "Admin"\n')
@@ -128,7 +128,7 @@ class Environment:
                 method, self.url + self.api_prefix + path, headers=headers, timeout=timeout, **options
             )
 
-    def sync_dags(self, s3: "S3Client") -> None:
+    def sync_dags(self, s3: S3Client) -> None:
         pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix="dags/")
         present = {
             item["Key"]: item["ETag"]

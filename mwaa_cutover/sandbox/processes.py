@@ -17,7 +17,7 @@ SUPERVISOR = "supervisor"
 
 def start(
     folder: SandboxFolder, name: str, command: Sequence[str | Path], env: Mapping[str, str], **options: Any
-) -> "subprocess.Popen[bytes]":
+) -> subprocess.Popen[bytes]:
     """Each gets a session of its own, which its descendants keep even after it has died."""
     options.setdefault("cwd", "/")
     options.setdefault("stdin", subprocess.DEVNULL)

@@ -33,7 +33,7 @@ class ShopDemo:
         self._folder = SandboxFolder(Path(tempfile.mkdtemp(prefix="mwaa-cutover-demo-")))
         self.config = load_config(_SHOP / "cutover.yaml")
 
-    def __enter__(self) -> "ShopDemo":
+    def __enter__(self) -> ShopDemo:
         os.environ["SHOP_OPENED_AT"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         running = control.up(self._folder, self.config, Switches(), self._progress.status, ends_with_caller=True)
         control.use_variables(running.variables)

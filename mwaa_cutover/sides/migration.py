@@ -29,7 +29,7 @@ class Migration:
         self.clock, self.journal = account.clock, Journal(account.store)
 
     @classmethod
-    def on_aws(cls, config: Config, progress: Progress, ticket: str | None = None) -> "Migration":
+    def on_aws(cls, config: Config, progress: Progress, ticket: str | None = None) -> Migration:
         account = Account(config)
         return cls(
             config,

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from mwaa_cutover.aws.account import Account, Clock
 from mwaa_cutover.config import Config, SideName
@@ -15,8 +14,6 @@ from mwaa_cutover.sides.side import Session, Side
 from mwaa_cutover.state.journal import Journal
 from mwaa_cutover.state.lock import Lease
 from mwaa_cutover.waiting import in_parallel
-
-Result = TypeVar("Result")
 
 
 class SidesNotReadyError(RefusedError):
@@ -65,7 +62,7 @@ class Pair:
         scope = self.config.history if self.new.database else "api-only"
         return self.journal.entries.checkpoints_of(f"{self.identity}/{scope}", source)
 
-    def on_both(self, work: Callable[[Side], Result]) -> dict[SideName, Result]:
+    def on_both[Result](self, work: Callable[[Side], Result]) -> dict[SideName, Result]:
         return dict(zip(("old", "new"), in_parallel(work, [self.old, self.new]), strict=True))
 
     def dags(self) -> Listings:

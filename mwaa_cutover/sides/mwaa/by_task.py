@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -35,8 +35,6 @@ from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Database, Delive
 
 # The limit on each step that DAGs may be paused for.
 DARK_STEP_SECONDS = 30
-
-Answer = TypeVar("Answer")
 
 
 class TaskSide(Environment):
@@ -177,7 +175,7 @@ class TaskSide(Environment):
                 self._standby.start(timeout, lease.token[:8] if (lease := self._session.lease) else None)
             return self._standby
 
-    def _ask(
+    def _ask[Answer](
         self, kind: type[Answer], operation: str, timeout: float, *, is_bulk: bool = False, **arguments: Any
     ) -> Answer:
         reply = self._task(min(timeout * 4, START_SECONDS)).ask(operation, arguments, timeout, is_bulk=is_bulk)

@@ -60,7 +60,6 @@ class DagRecord(BaseModel):
     file_token: str
     timetable_summary: str | None
     catchup: bool
-    timezone: str | None
     start_date: datetime | None
     end_date: datetime | None
     asset_expression: dict[str, Any] | None

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 OUR_PREFIX = "mwaa_cutover_"
 FINISHED = ("success", "failed")
@@ -43,7 +44,7 @@ class Tick:
 class DagFacts:
     schedule: str | None  # in full; the REST API gives only the summary
     summary: str
-    timezone: str
+    timezone: str | None  # the REST API shows the environment's, not the DAG's
     catchup: bool
     earliest: datetime | None
     latest: datetime | None
@@ -51,6 +52,8 @@ class DagFacts:
     # Where the side knows: when its code last changed, and when it was first parsed, or parsed anew after a deletion.
     changed_at: datetime | None = None
     created_at: datetime | None = None
+    is_summary_free_text: bool = False  # an EventsTimetable's is its description, which Airflow 2 does not store
+    condition: Any = None  # on datasets; it is part of `schedule` too
 
 
 @dataclass(frozen=True, order=True)

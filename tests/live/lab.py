@@ -57,7 +57,7 @@ class Result:
         return json.loads(self.out)
 
     def __repr__(self):
-        return f"exit {self.code}\n{self.err}\n{self.out[:3000]}"
+        return f"exit {self.code}\n{self.err}\n{self.out[:1000]}\n...\n{self.out[-4000:]}"
 
 
 class Command:

@@ -35,7 +35,7 @@ def sensing_estate(lab, prefix):
         "INSERT INTO slot_pool (pool, slots, include_deferred) VALUES ('sensors', 9, false) ON CONFLICT DO NOTHING",
     )
     sensors = [
-        SENSOR.format(p=prefix, kind=kind, options=options, poke=5 if kind == "reschedule" else 1)
+        SENSOR.format(p=prefix, kind=kind, options=options, poke=12 if kind == "reschedule" else 1)
         for kind, options in SENSORS.items()
     ]
     return PRODUCER.format(p=prefix) + "".join(sensors), [f"{prefix}_{kind}" for kind in (*SENSORS, "up")]

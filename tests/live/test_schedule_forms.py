@@ -99,4 +99,6 @@ def test_every_form_of_schedule_goes_there_and_back(lab, mode):
     ]
 
     problems = lab.cli("run", "different", "--json", expect=3).json["plan"]["problems"]
-    assert sorted(it.partition(":")[0] for it in problems if "its schedule is" in it) == sorted(different)
+    # The API does not show event dates. Only the next run is compared then, behind the fence.
+    told_apart = different if mode == "full" else different[1:]
+    assert sorted(it.partition(":")[0] for it in problems if "its schedule is" in it) == sorted(told_apart)

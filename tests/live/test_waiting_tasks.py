@@ -37,13 +37,13 @@ def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
         for kind, sensor in dict(
             deferred=lambda: ExternalTaskSensor(external_dag_id="sens_up", deferrable=True, poke_interval=2, execution_timeout=timedelta(hours=1), **quiet),
             poke=lambda: PythonSensor(python_callable=lambda: flag("sens_go"), poke_interval=1, **quiet),
-            timed=lambda: PythonSensor(task_id="wait", python_callable=lambda: False, mode="reschedule", poke_interval=6, timeout=50),
+            timed=lambda: PythonSensor(task_id="wait", python_callable=lambda: False, mode="reschedule", poke_interval=10, timeout=50),
         ).items():
             with DAG(f"sens_{kind}", schedule="@once", start_date=START) as globals()[kind]:
                 sensor() >> task(task_id="after")(lambda: record())()
 
         with DAG("sens_up", schedule="@once", start_date=START):
-            PythonSensor(task_id="up", python_callable=lambda: flag("sens_go"), mode="reschedule", poke_interval=6)
+            PythonSensor(task_id="up", python_callable=lambda: flag("sens_go"), mode="reschedule", poke_interval=10)
         """.replace(", on_skipped_callback=alert", ", on_skipped_callback=alert" * (lab.config.old.version >= (2, 9))),
         dag_ids := ["sens_deferred", "sens_poke", "sens_timed", "sens_up"],
     )
@@ -68,7 +68,7 @@ def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
         "new", "SELECT state, end_date FROM task_instance WHERE (dag_id, task_id) = ('sens_timed', 'wait')"
     )
     assert state == "failed"
-    assert 50 < (ended - first_poke).total_seconds() < 63
+    assert 50 < (ended - first_poke).total_seconds() < 68
     lab.cli("verify", "sens")
 
 
@@ -76,9 +76,7 @@ def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
 @pytest.mark.parametrize(("command", "source", "target"), [("run", "old", "new"), ("rollback", "new", "old")])
 def test_a_deferred_job_is_waited_for_while_new_runs_are_held_back(lab, command, source, target):
     name = f"held_{command}"
-    schedule = (
-        f'with DAG("{name}", schedule="* * * * * */10", start_date=START, catchup=False): Job(18, task_id="wait")'
-    )
+    schedule = f'with DAG("{name}", schedule="* * * * * */10", start_date=START, catchup=False): Job(seconds=18, task_id="wait")'
     lab.deploy(f"{JOB}\n    {schedule}", [name])
     lab.wave(name, [name], idle_timeout="7s")
     if source == "new":

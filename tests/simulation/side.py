@@ -24,6 +24,7 @@ from mwaa_cutover.model.records import (
 from tests.simulation.airflow import DagRun, moment, second_of
 
 CALLS = []
+WITHOUT_OUR_TASK = ("unhealthy_parts", "stand_by", "dags", "rerun_failed_tasks")
 
 
 def call(method):
@@ -31,6 +32,8 @@ def call(method):
 
     @wraps(method)
     def through_the_world(self, *arguments, **options):
+        if method.__name__ not in WITHOUT_OUR_TASK:
+            self._await_task(120)
         return self._process.call(method.__name__, self.which, lambda: method(self, *arguments, **options))
 
     return through_the_world
@@ -59,6 +62,9 @@ class SimulatedSide:
 
     @call
     def stand_by(self, timeout=900):
+        self._await_task(timeout)
+
+    def _await_task(self, timeout):
         if self.database and not self._airflow.can_start_tasks:
             self._process.sleep(timeout)
             raise CutoverError("Our task did not start.")

@@ -1,5 +1,7 @@
 """Single stories that need a clock or a fault at an exact moment."""
 
+from itertools import pairwise
+
 import pytest
 
 from mwaa_cutover.cutover.plan import planner
@@ -80,3 +82,71 @@ def test_status_watch_and_verify_agree_on_what_is_dark(call, kill):
             any(it.kind == "dark" for it in ownership_findings(pair.config, dags, pair.journal.entries)),
         ]
     assert said == [not world.running_on("a")] * 3
+
+
+def test_a_fenced_dag_does_not_wait_for_a_task_of_ours_that_cannot_start():
+    world = world_of()
+    world.command("new", Fault("kill after", "pause"))
+    world.airflow["old"].can_start_tasks, killed_at = False, world.now
+    world.command("new")
+    assert world.running_on("a") == ["old"]
+    assert world.unpaused_at["a"] - killed_at < 20
+
+
+def test_a_dag_that_cannot_go_back_holds_up_only_its_own_group():
+    world = world_of(Spec("a"), Spec("fed", consumes="a"), Spec("b"), Spec("removed"))
+    world.command("new")
+    world.airflow["old"].trigger("fed", world.now)
+    del world.airflow["old"].dags["removed"]
+    world.airflow["new"].deploy(Spec("only_new", consumes="b"))
+    outcome = world.command("old").outcome
+    assert (outcome.exit_code, list(outcome.moved)) == (Exit.PARTLY_DONE, ["b"])
+    assert "fed: runs wait on the target" in outcome.stayed["a"]
+    assert "it is not on the old side" in outcome.stayed["removed"]
+    assert "only_new, which is only on the new side" in outcome.plan.warnings[0]
+
+
+def test_a_dag_that_no_longer_loads_goes_back_even_without_the_journal():
+    world = world_of()
+    world.command("new")
+    world.objects.clear()
+    world.airflow["new"].dags["a"].is_stale = True
+    assert (world.command("old").code, world.running_on("a")) == (Exit.DONE, ["old"])
+
+
+def test_a_dag_that_its_owner_paused_on_the_new_side_is_not_taken_for_deleted():
+    world = world_of(Spec("a", 30))
+    world.command("new")
+    world.set_paused("new", "a", True)
+    world.pass_time(100)
+    assert (world.command("old").code, world.running_on("a")) == (Exit.DONE, [])
+
+
+@pytest.mark.parametrize("handover", ["idle", "between-tasks"])
+def test_between_tasks_is_advised_only_if_it_is_not_allowed_yet(handover):
+    world = world_of(Spec("a", tasks=(500,)), wave={"handover": handover})
+    world.trigger("a")
+    outcome = world.command("new").outcome
+    assert outcome.stayed == {"a": "a: task `work` is running"}
+    assert ("between-tasks" in str(outcome.advice)) == (handover == "idle")
+
+
+def test_a_split_link_comes_with_advice_that_can_be_followed():
+    world = world_of(Spec("a"), Spec("fed", consumes="a"))
+    ported = world.airflow["new"].dags.pop("fed")
+    assert "Port fed and move both" in world.command("new", only=("a",)).outcome.plan.problems[0]
+    world.airflow["new"].dags["fed"] = ported
+    world.command("new")
+    assert "Add `--dag fed`" in world.command("old", only=("a",)).outcome.plan.problems[0]
+
+
+def test_failed_runs_are_run_again_one_at_a_time_and_once():
+    world = world_of(Spec("a", 30, catchup=True, tasks=(4,)))
+    world.command("new")
+    world.airflow["new"].dags["a"].fails = True
+    world.pass_time(95)
+    assert len(world.command("old").outcome.failed_runs) == 3
+    assert [it.state for it in world.command("old", rerun_failed=True).outcome.rerun] == ["success"] * 3
+    runs = [world.airflow["old"].dags["a"].runs[at] for at in (0, 30, 60)]
+    assert all(earlier.ended <= later.started for earlier, later in pairwise(runs))
+    assert world.command("old", rerun_failed=True).outcome.rerun == []

@@ -44,12 +44,14 @@ def presence_problem(dag: Dag | None, environment: str) -> str | None:
 def schedule_problems(source: DagFacts, target: DagFacts, due: Tick | None) -> list[str]:
     in_full = source.schedule and target.schedule
     compared: dict[str, tuple[object, object]] = {
-        "schedule": (source.schedule, target.schedule) if in_full else (source.summary.lower(), target.summary.lower()),
+        "schedule": (source.schedule, target.schedule) if in_full else _in_short(source, target),
         "end_date": (source.latest, target.latest),
     }
     # Neither bears on a DAG that no clock starts.
     if due:
-        compared |= {"time zone": (source.timezone, target.timezone), "catchup": (source.catchup, target.catchup)}
+        compared["catchup"] = (source.catchup, target.catchup)
+        if source.timezone and target.timezone:
+            compared["time zone"] = (source.timezone, target.timezone)
         if target.earliest != source.earliest and target.earliest and target.earliest > due.start:
             compared["start_date"] = (source.earliest, target.earliest)
     return [
@@ -57,6 +59,13 @@ def schedule_problems(source: DagFacts, target: DagFacts, due: Tick | None) -> l
         for what, (here, there) in compared.items()
         if here != there
     ]
+
+
+def _in_short(*both: DagFacts) -> tuple[str, str]:
+    """As much of each schedule as the REST API shows. Its letter case differs between versions."""
+    is_telling = not any(facts.is_summary_free_text for facts in both)
+    source, target = (f"{facts.summary.lower() * is_telling} {facts.condition or ''}".strip() for facts in both)
+    return source, target
 
 
 def _clash_problems(source: History, target: History, due: Tick | None) -> list[str]:

@@ -32,14 +32,25 @@ def survey(db: Database, schedules: Mapping[str, Schedule], unreadable: dict[str
         times = """(SELECT max(last_updated) FROM dag_code WHERE dag_id = d.dag_id),
                    (SELECT created_at FROM dag_version WHERE dag_id = d.dag_id AND version_number = 1)"""
     facts = {}
-    for dag_id, expression, *moments in db.rows(
+    for dag_id, expression, changed_at, created_at in db.rows(
         f"""SELECT dag_id, {column if db.schema.has("dag", column) else "NULL"}, {times}
             FROM dag d WHERE dag_id = ANY(%(ids)s) ORDER BY 1""",
         ids=list(schedules),
     ):
         it, count = schedules[dag_id], runs.get(dag_id, 0)
+        condition = it.condition(expression)
         facts[dag_id] = DagFacts(
-            it.describe(expression), it.summary, it.timezone, it.catchup, it.earliest, it.latest, count, *moments
+            it.describe(condition),
+            it.summary,
+            it.timezone,
+            it.catchup,
+            it.earliest,
+            it.latest,
+            count,
+            changed_at,
+            created_at,
+            it.has_event_dates,
+            condition,
         )
     pool_slots = dict(db.rows("SELECT pool, coalesce(slots, 0) FROM slot_pool WHERE pool IS NOT NULL"))
     return Survey(facts, unreadable, sorted(_links(db)), pool_slots)

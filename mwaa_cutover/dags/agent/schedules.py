@@ -10,6 +10,7 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import DataInterval
 
+from mwaa_cutover.bundle.conditions import plain_condition
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.dags.agent import host
 from mwaa_cutover.model.records import AUTOMATED, Tick
@@ -27,16 +28,21 @@ class Schedule:
         self.summary = (
             str(self._timetable.summary).replace("Unresolved DatasetAlias", "Asset").replace("Dataset", "Asset")
         )
+        self.has_event_dates = hasattr(getattr(self._timetable, "timetable", self._timetable), "event_dates")
         self.timezone = str(dag.timezone.name)
         self.catchup = bool(self._restriction.catchup)
         self.earliest, self.latest = _plain(self._restriction.earliest), _plain(self._restriction.latest)
 
-    def describe(self, expression: Any) -> str:
-        """Text that is the same on both versions for the same schedule. `expression` is the `dag` table's."""
+    def condition(self, expression: Any) -> Any:
+        """From the `dag` table, because on Airflow 2 a timetable does not serialize an alias by its name."""
+        # Before 2.9 that table has no expression, and a DAG waits for all of its datasets.
+        found = expression or (self._datasets and {"all": [it.uri for it in self._datasets]})
+        return plain_condition(found) if found else None
+
+    def describe(self, condition: Any) -> str:
+        """Text that is the same on both versions for the same schedule."""
         kind, details = _behaviour(self._timetable)
-        # A timetable does not serialize an alias by its name on Airflow 2, and up to 2.9 has no datasets at all.
-        if expression or self._datasets:
-            details["asset_condition"] = _condition(expression or {"all": [it.uri for it in self._datasets]})
+        details |= {"asset_condition": condition} if condition else {}
         return f"{kind} {json.dumps(details, sort_keys=True)}" if details else kind
 
     def next_run(self, last: Tick | None) -> Tick | None:
@@ -147,18 +153,6 @@ def _without_defaults(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {key: _without_defaults(item) for key, item in value.items() if item not in (False, None)}
-
-
-def _condition(expression: Any) -> Any:
-    if isinstance(expression, str):
-        return expression
-    ((kind, content),) = expression.items()
-    if kind in ("all", "any"):
-        parts = sorted(map(_condition, content), key=str)
-        return parts[0] if len(parts) == 1 else {f"asset_{kind}": parts}
-    if kind == "alias":
-        return f"alias {content if isinstance(content, str) else content['name']}"
-    return content.get("uri") or content["name"]
 
 
 def _in_pendulum(moment: datetime) -> Any:

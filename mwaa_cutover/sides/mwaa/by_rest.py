@@ -5,7 +5,6 @@ It has no timetables of its own, so it asks the old side's, which the gates have
 
 import hashlib
 import json
-import re
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -17,6 +16,7 @@ from mwaa_cutover.airflow_api.records import DagRecord, Records, RunRecord
 from mwaa_cutover.airflow_api.settings import RestSettings
 from mwaa_cutover.aws.account import Account
 from mwaa_cutover.aws.sealing import Keyring
+from mwaa_cutover.bundle.conditions import plain_condition
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
 from mwaa_cutover.bundle.messages import Exported, Imported
@@ -79,7 +79,7 @@ class RestSide(Environment):
             dag.dag_id: DagFacts(
                 None,
                 str(dag.timetable_summary),
-                _zone(dag),
+                None,
                 dag.catchup,
                 dag.start_date,
                 dag.end_date,
@@ -87,6 +87,7 @@ class RestSide(Environment):
                 dag.latest_dag_version.created_at if dag.latest_dag_version else None,
                 # Only a paused DAG can be one that was deleted and parsed anew.
                 self._records.created_at(dag) if dag.is_paused and self._session.is_going_back else None,
+                condition=plain_condition(dag.asset_expression) if dag.asset_expression else None,
             )
             for dag in self._records.present_dags(dag_ids)
         }
@@ -256,11 +257,6 @@ class RestSide(Environment):
     @cached_property
     def _keyring(self) -> Keyring:
         return Keyring(self._account.kms, self._old.transfer_key)
-
-
-def _zone(dag: DagRecord) -> str:
-    """The API gives a zone as Python shows it: Timezone('Europe/Berlin')."""
-    return found[1] if (found := re.search(r"['\"](.+)['\"]", dag.timezone or "")) else str(dag.timezone)
 
 
 def _as_run(run: RunRecord) -> Run:

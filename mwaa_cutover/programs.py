@@ -34,6 +34,12 @@ RESOLVED_AS_OF = {
 _ALSO = {"2.8.1": ["flask-session<0.6"]}  # 0.6 came out three days before it, and breaks it
 
 
+class InstallError(CutoverError):
+    def __init__(self, said: str) -> None:
+        super().__init__(f"Could not install Airflow: {said}")
+        self.said = said
+
+
 def cache_folder() -> Path:
     if chosen := os.environ.get("MWAA_CUTOVER_CACHE"):
         return Path(chosen).absolute()
@@ -132,4 +138,4 @@ def _uv(*arguments: str) -> None:
         [find_uv_bin(), "--quiet", *arguments], cwd=cache_folder(), capture_output=True, text=True, check=False
     )
     if done.returncode:
-        raise CutoverError(f"Could not install Airflow: {done.stderr.strip()}")
+        raise InstallError(done.stderr.strip())

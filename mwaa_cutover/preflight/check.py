@@ -149,13 +149,13 @@ class _Check:
             return workspace.parse(programs.airflow_python(version, None, packages), names, on_file)
         try:
             python = programs.airflow_python(version, self._requirements(workspace), packages)
-        except CutoverError as error:
-            if isinstance(error, UsageError) or not workspace.tree.requirements:
+        except programs.InstallError as error:
+            if not workspace.tree.requirements:
                 raise
             python = programs.airflow_python(version, None, packages)
             self._layers["environment"] = f"in part: the requirements did not install on Airflow {version}"
             message = f"The requirements for Airflow {version} do not install here. MWAA would start without them. "
-            message += " ".join(str(error).partition(": ")[2].split())[:400]
+            message += " ".join(error.said.split())[:400]
             mend = "Mend the requirements, or this machine's access to them."
             self._findings.append(
                 found("requirements", "blocker", (), Site(environment.REQUIREMENTS, 1), message, mend)

@@ -72,7 +72,7 @@ def test_an_adopted_environment_gets_our_folder_and_keeps_its_files_even_on_dele
         (LIVE | {"AirflowVersion": "2.9.2"}, "airflow_version is 2.9.2, not 2.10.3"),
         (
             LIVE | {"AirflowConfigurationOptions": {"custom.x": "hunter2"}},
-            r"sets custom.x, .* none, for core.default_timezone\.$",
+            r"has core.default_timezone, which shop-2 does not set; shop-2 sets custom.x\. Copy it",
         ),
     ],
 )

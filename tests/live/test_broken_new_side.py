@@ -9,6 +9,8 @@ import pytest
 from mwaa_cutover.sandbox import processes
 from tests.live.lab import eventually
 
+pytestmark = pytest.mark.long
+
 TROUBLES = ["scheduler", "processor", "unavailable", "slots"]
 SENSORS = {"poke": "", "reschedule": 'mode="reschedule"', "deferred": "deferrable=True"}
 PRODUCER = """
@@ -69,7 +71,7 @@ def assert_nothing_ran_twice_and_the_sensors_went_on(lab, prefix, dag_ids):
     assert lab.alerts(prefix) == []
 
 
-@pytest.mark.parametrize("mode", ["full", pytest.param("api-only", marks=pytest.mark.long)])
+@pytest.mark.parametrize("mode", ["full", "api-only"])
 def test_broken_dags_go_back(lab, mode):
     break_dags_and_go_back(lab, mode, f"bad{mode[0]}")
 
@@ -170,7 +172,6 @@ def slots_taken(lab, p):
         lab.raise_flag(f"{p}_free")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("mode", ["full", "api-only"])
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_a_broken_environment_does_not_stand_in_the_way(lab, proxy, trouble, mode):

@@ -10,7 +10,7 @@ from tests.live.lab import eventually
 CHAIN = """
     import time
 
-    def chain(dag_id, period, catchup, tasks, consumes, max_active_runs):
+    def chain(dag_id, period, catchup, tasks, consumes, max_active_runs, senses):
         schedule = f"* * * * * */{{period}}" if period else [Dataset(f"s3://contract/{{consumes}}")] if consumes else None
         with DAG(dag_id, schedule=schedule, start_date=START, catchup=catchup, max_active_runs=max_active_runs) as dag:
             steps = []

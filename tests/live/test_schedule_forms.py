@@ -68,7 +68,8 @@ def source_of(prefix, forms):
     )
 
 
-@pytest.mark.parametrize("mode", ["full", pytest.param("api-only", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["full", "api-only"])
 def test_every_form_of_schedule_goes_there_and_back(lab, mode):
     p = f"form{mode[0]}"
     dag_ids = [f"{p}_{name}" for name in (*FORMS, "producer")]

@@ -7,27 +7,6 @@ import pytest
 from tests.live.lab import eventually
 
 STATES = "SELECT dag_id, state FROM task_instance WHERE dag_id LIKE %s AND task_id = 'wait' ORDER BY 1"
-JOB = """
-    from airflow.models import BaseOperator
-    if SIDE == "old":
-        from airflow.triggers.temporal import TimeDeltaTrigger
-    else:
-        from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
-
-    class Job(BaseOperator):
-        '''Like a Glue job: it starts some work elsewhere, and defers until that has ended.'''
-
-        def __init__(self, seconds, **options):
-            super().__init__(**options)
-            self.seconds = seconds
-
-        def execute(self, context):
-            record(step="begun")
-            self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=self.seconds)), method_name="ended")
-
-        def ended(self, context, event):
-            record(step="ended")
-"""
 
 
 def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
@@ -77,7 +56,7 @@ def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
 def test_a_deferred_job_is_waited_for_while_new_runs_are_held_back(lab, command, source, target):
     name = f"held_{command}"
     schedule = f'with DAG("{name}", schedule="* * * * * */10", start_date=START, catchup=False): Job(seconds=18, task_id="wait")'
-    lab.deploy(f"{JOB}\n    {schedule}", [name])
+    lab.deploy(schedule, [name])
     lab.wave(name, [name], idle_timeout="7s")
     if source == "new":
         lab.cli("run", name, "--execute")

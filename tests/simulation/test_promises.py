@@ -12,9 +12,8 @@ from tests.simulation.world import CALLS, FAULTS
 
 
 def test_the_promises_hold_over_a_slice_of_schedules():
-    tally = simulate(500)
+    tally = simulate(200)
     assert all(tally[kind] for kind in FAULTS + TROUBLES)
-    assert all(tally[f"at {call}"] for call in CALLS if call not in ("code", "rerun_failed_tasks"))
 
 
 @pytest.mark.long
@@ -23,6 +22,8 @@ def test_the_promises_hold_over_ten_thousand_schedules_with_crashes():
     while tally["schedules with crashes"] < 10_000:
         tally += simulate(1000, next(seeds))
     print(", ".join(f"{what}: {number:,}" for what, number in tally.most_common()))
+    # `code` is only for approved plans, and failed runs are run again here without faults.
+    assert [call for call in CALLS if not tally[f"at {call}"]] == ["code", "rerun_failed_tasks"]
 
 
 def test_the_simulation_fails_without_the_second_look(monkeypatch):

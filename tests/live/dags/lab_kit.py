@@ -13,20 +13,20 @@ if SIDE == "old":
     from airflow.datasets import Dataset
     from airflow.decorators import task
     from airflow.hooks.base import BaseHook
-    from airflow.models import DAG, Variable
+    from airflow.models import DAG, BaseOperator, Variable
     from airflow.operators.python import get_current_context
     from airflow.operators.trigger_dagrun import TriggerDagRunOperator
     from airflow.sensors.external_task import ExternalTaskSensor
     from airflow.sensors.python import PythonSensor
-    from airflow.sensors.time_delta import TimeDeltaSensorAsync
+    from airflow.triggers.temporal import TimeDeltaTrigger
 
     get_connection = BaseHook.get_connection
 else:
     from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
     from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
     from airflow.providers.standard.sensors.python import PythonSensor
-    from airflow.providers.standard.sensors.time_delta import TimeDeltaSensorAsync
-    from airflow.sdk import DAG, Connection, Variable, get_current_context, task
+    from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+    from airflow.sdk import DAG, BaseOperator, Connection, Variable, get_current_context, task
     from airflow.sdk import Asset as Dataset
 
     get_connection = Connection.get
@@ -37,8 +37,8 @@ __all__ = [
     "UTC",
     "Dataset",
     "ExternalTaskSensor",
+    "Job",
     "PythonSensor",
-    "TimeDeltaSensorAsync",
     "TriggerDagRunOperator",
     "Variable",
     "alert",
@@ -101,3 +101,18 @@ def simple(dag_id, schedule, start, *, work=dict, task_options=None, **options):
 
         act()
     return dag
+
+
+class Job(BaseOperator):
+    """Like a Glue job: it starts some work elsewhere, and defers until that has ended."""
+
+    def __init__(self, seconds, **options):
+        super().__init__(**options)
+        self.seconds = seconds
+
+    def execute(self, context):
+        record(step="begun")
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=self.seconds)), method_name="ended")
+
+    def ended(self, context, event):
+        record(step="ended")

@@ -77,6 +77,10 @@ class Patience:
     def gives_up_at(self) -> datetime:
         return self.begun_at + self.timeout * (2 if self.between_tasks else 1)
 
+    @property
+    def gives_up_on_sensors_at(self) -> datetime:
+        return self.gives_up_at + 2 * SHORT_DRAIN
+
     def drains(self, now: datetime) -> bool:
         return now < self.gives_up_at and (self.holds_new_runs or (self.between_tasks and now >= self.wants_idle_until))
 
@@ -86,7 +90,7 @@ class Patience:
 
     def stops_waiting(self, now: datetime, *, has_waiting_tasks: bool) -> bool:
         """Whether a group that has open runs, but does no work, goes now."""
-        if now >= self.gives_up_at + 2 * SHORT_DRAIN:
+        if now >= self.gives_up_on_sensors_at:
             return False
         if self.is_going_back:
             return has_waiting_tasks or self.may_hurry(now)
@@ -110,7 +114,11 @@ def before_fence(dags: Mapping[str, Activity], now: datetime, patience: Patience
         return Decision(Step.FENCE, splits_runs_until=max(patience.gives_up_at, now + SHORT_DRAIN))
     if not (cannot_wait or working) and patience.stops_waiting(now, has_waiting_tasks=has_waiting_tasks):
         return Decision(Step.FENCE, splits_runs_until=now + SHORT_DRAIN)
-    step = Step.WAIT if now < patience.gives_up_at else Step.GIVE_UP
+    tasks = [task for dag in dags.values() for task in dag.tasks if task.state in LIVE and not task.only_waits]
+    waits_soon = tasks and not cannot_wait and all(task.waits_soon for task in tasks)
+    step = (
+        Step.WAIT if now < (patience.gives_up_on_sensors_at if waits_soon else patience.gives_up_at) else Step.GIVE_UP
+    )
     could_go = not (cannot_wait or patience.between_tasks or patience.holds_new_runs)
     return Decision(step, cannot_wait or working or busy, could_go, has_work=bool(working))
 

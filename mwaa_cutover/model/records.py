@@ -78,8 +78,9 @@ class Survey:
 @dataclass(frozen=True)
 class OpenTask:
     task_id: str
-    state: str  # one of LIVE or TIED, or up_for_reschedule
+    state: str  # one of LIVE or TIED, or for a sensor also scheduled or up_for_reschedule
     only_waits: bool = False  # so it may be stopped here, and started again on the other side
+    waits_soon: bool = False  # a sensor that cannot be stopped just now: it is queued, or in the middle of one poke
 
     def __str__(self) -> str:
         return f"task `{self.task_id}` is {self.state}"

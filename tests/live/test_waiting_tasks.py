@@ -1,7 +1,5 @@
 """Waiting is not work. Sensors move; tasks that do work are waited for, unless the user names them."""
 
-from datetime import timedelta
-
 import pytest
 
 from tests.live.lab import eventually
@@ -30,13 +28,13 @@ def test_sensors_move_after_the_idle_timeout_with_no_failure_and_no_alert(lab):
     waiting = list(zip(dag_ids, ["deferred", "running", "up_for_reschedule"], strict=False))
     eventually(lambda: lab.sql("old", STATES, "sens%") == waiting)
     ((first_poke,),) = lab.sql("old", "SELECT min(start_date) FROM task_reschedule WHERE dag_id = 'sens_timed'")
-    deadline = "SELECT trigger_timeout FROM task_instance WHERE dag_id = 'sens_deferred' AND state = 'deferred'"
+    deadline = "SELECT extract(epoch FROM trigger_timeout) FROM task_instance WHERE dag_id = 'sens_deferred' AND state = 'deferred'"
     ((times_out_at,),) = lab.sql("old", deadline)
     lab.wave("sens", ["sens_*"], idle_timeout="4s")
     with lab.never_two_owners():
         lab.cli("run", "sens", "--execute")
     ((now_times_out_at,),) = lab.sql("new", deadline)
-    assert times_out_at - timedelta(seconds=1) < now_times_out_at <= times_out_at
+    assert times_out_at - 1 < now_times_out_at <= times_out_at
     lab.raise_flag("sens_go")
     lab.await_idle("new", *dag_ids)
 

@@ -133,3 +133,13 @@ def test_a_cycle_opens_together():
         ("a", 0),
         ("b", 0),
     )
+
+
+def test_a_sensor_in_the_middle_of_a_poke_is_not_given_up_on_at_the_timeout():
+    def step(task, second):
+        return before_fence({"a": Activity(False, True, None, "open", (task,))}, at(second), patience()).step
+
+    poking = OpenTask("sense", "running", waits_soon=True)
+    assert step(poking, IDLE_SECONDS + 1) is Step.WAIT
+    assert step(OpenTask("sense", "up_for_reschedule", only_waits=True), IDLE_SECONDS + 5) is Step.FENCE
+    assert step(poking, IDLE_SECONDS + 61) is step(OpenTask("work", "running"), IDLE_SECONDS + 1) is Step.GIVE_UP

@@ -54,18 +54,21 @@ def _open_tasks(db: Database, dag_ids: list[str], schedules: Mapping[str, Schedu
                    t.next_method IS NULL AND t.queued_dttm < now() - %(stuck)s,
                    EXISTS (SELECT FROM task_reschedule s WHERE {db.schema.reschedules_of("t", "s")})
             FROM task_instance t JOIN dag_run r USING (dag_id, run_id)
-            WHERE t.dag_id = ANY(%(ids)s) AND (t.state = 'running' OR {IS_OPEN}) AND {TASK_STATE} <> 'scheduled'
+            WHERE t.dag_id = ANY(%(ids)s) AND (t.state = 'running' OR {IS_OPEN})
               AND t.state IN (
                 'running', 'restarting', 'queued', 'deferred', 'scheduled', 'awaiting_input', 'up_for_reschedule')
             ORDER BY 1, 2, 3""",
         ids=dag_ids,
         stuck=STUCK_IN_QUEUE,
     ):
-        only_waits = is_plain_sensor(operator, task_id in schedules[dag_id].sensors if dag_id in schedules else None)
+        is_sensor = is_plain_sensor(operator, task_id in schedules[dag_id].sensors if dag_id in schedules else None)
+        only_waits = is_sensor
+        if state == "scheduled" and not is_sensor:
+            continue
         if state == "queued":
             # A worker of Airflow 2 would run it even after its state was reset.
             only_waits = db.schema.is_airflow_3 and bool(is_stuck)
         elif state in LIVE and was_rescheduled:
             only_waits = False  # its poke ends in a moment, and then it can travel with the time that it has left
-        tasks[dag_id].append(OpenTask(task_id, state, only_waits))
+        tasks[dag_id].append(OpenTask(task_id, state, only_waits, waits_soon=is_sensor and not only_waits))
     return tasks

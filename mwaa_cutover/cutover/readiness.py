@@ -15,6 +15,8 @@ STALE_TICK = timedelta(seconds=30)
 RUN_TIMEOUT_MARGIN = timedelta(minutes=2)
 # A rollback waits this long for runs to end by themselves. The scheduler may be dead, or the workers full.
 STALLED_AFTER = timedelta(seconds=5)
+# And this long for a moment at which no task of a group is working. A large group may never have one.
+BUSY_AFTER = timedelta(seconds=20)
 # How long a group stays fenced for a task that slipped in, unless its wave allows more.
 SHORT_DRAIN = timedelta(seconds=30)
 
@@ -82,7 +84,11 @@ class Patience:
         return self.gives_up_at + 2 * SHORT_DRAIN
 
     def drains(self, now: datetime) -> bool:
-        return now < self.gives_up_at and (self.holds_new_runs or (self.between_tasks and now >= self.wants_idle_until))
+        """Whether a busy group is fenced now, to go once its tasks have ended."""
+        has_waited = (self.between_tasks and now >= self.wants_idle_until) or (
+            self.is_going_back and now >= self.begun_at + min(BUSY_AFTER, self.timeout / 2)
+        )
+        return now < self.gives_up_at and (self.holds_new_runs or has_waited)
 
     def may_hurry(self, now: datetime) -> bool:
         """Whether a rollback has stopped expecting the source to start or finish runs."""
@@ -119,7 +125,7 @@ def before_fence(dags: Mapping[str, Activity], now: datetime, patience: Patience
     step = (
         Step.WAIT if now < (patience.gives_up_on_sensors_at if waits_soon else patience.gives_up_at) else Step.GIVE_UP
     )
-    could_go = not (cannot_wait or patience.between_tasks or patience.holds_new_runs)
+    could_go = not (cannot_wait or patience.between_tasks or patience.holds_new_runs or patience.is_going_back)
     return Decision(step, cannot_wait or working or busy, could_go, has_work=bool(working))
 
 

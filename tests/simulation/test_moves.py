@@ -150,3 +150,10 @@ def test_failed_runs_are_run_again_one_at_a_time_and_once():
     runs = [world.airflow["old"].dags["a"].runs[at] for at in (0, 30, 60)]
     assert all(earlier.ended <= later.started for earlier, later in pairwise(runs))
     assert world.command("old", rerun_failed=True).outcome.rerun == []
+
+
+def test_a_group_that_always_has_a_task_working_goes_back():
+    world = world_of(Spec("a", 5, catchup=True, tasks=(12,)))
+    world.command("new")
+    world.pass_time(30)
+    assert (world.command("old").code, world.running_on("a")) == (Exit.DONE, ["old"])

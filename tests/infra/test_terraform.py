@@ -11,6 +11,7 @@ from pathlib import Path
 
 import boto3
 import pytest
+import requests
 from werkzeug.serving import make_server
 
 from mwaa_cutover import kit, permissions, terraform
@@ -141,7 +142,10 @@ def test_the_hold_policy_looks_for_the_file_that_retirement_uploads():
 def endpoint():
     server = make_server("127.0.0.1", 0, create_moto(), threaded=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://127.0.0.1:{server.port}"
+    url = f"http://127.0.0.1:{server.port}"
+    # Every moto server of one process has the same buckets.
+    requests.post(f"{url}/moto-api/reset", timeout=30).raise_for_status()
+    yield url
     server.shutdown()
 
 

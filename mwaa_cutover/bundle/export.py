@@ -75,9 +75,12 @@ class HistoryExport:
         self._copy(tables.RUN_NOTE, "scope_run s JOIN dag_run_note t ON t.dag_run_id = s.run", run="s.run")
 
     def _write_time_left(self) -> None:
-        stopped = "t.state IS NULL AND t.trigger_timeout > now()"
         self._copy(
-            tables.DEADLINE, f"scope_run s JOIN task_instance t USING (dag_id, run_id) WHERE {stopped}", run="s.run"
+            tables.DEADLINE,
+            """scope_run s JOIN task_instance t USING (dag_id, run_id)
+               WHERE t.state IS NULL AND t.trigger_timeout > now()""",
+            run="s.run",
+            **{name: f"t.{name}" for name in ("task_id", "map_index", "trigger_timeout")},
         )
         self._copy(
             tables.FIRST_POKE,

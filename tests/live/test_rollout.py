@@ -31,7 +31,12 @@ class Builds:
     def __init__(self, assembly, folder):
         self._projects, self._folder, self._numbers = assembly.resources("rollout"), folder, count()
         self._path = os.pathsep.join(
-            [str(aws_cli(folder / "aws").parent), str(Path(sys.executable).parent), os.defpath]
+            [
+                str(aws_cli(folder / "aws").parent),
+                str(Path(sys.executable).parent),
+                f"{sys.base_prefix}/bin",
+                os.defpath,
+            ]
         )
         self.ran = []
 
@@ -47,6 +52,7 @@ class Builds:
         own = {
             "CODEBUILD_SRC_DIR": str(shutil.copytree(source, home / "src")),
             "MWAA_CUTOVER_CACHE": str(home / "cache"),
+            "UV_PYTHON_DOWNLOADS": "never",  # it finds ours on the path
         }
         env = os.environ | variables | own | {"PATH": self._path, "TMPDIR": str(home), "PYTHONPATH": ""} | given
         commands = [command for phase in spec["phases"].values() for command in phase["commands"]]

@@ -6,9 +6,9 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 
+from mwaa_cutover import kit
 from mwaa_cutover.programs import cache_folder
 
 KEPT_DAYS = 30
@@ -30,7 +30,8 @@ def kept(command: str) -> Iterator[Path | None]:
     handler.setFormatter(formatter)
     log.addHandler(handler)
     log.setLevel(logging.DEBUG)
-    log.info("mwaa-cutover %s, command %s", version("mwaa-cutover"), command)
+    # Not the package's metadata: the standing guard runs a copy that is not installed.
+    log.info("mwaa-cutover, release %s, command %s", kit.version(), command)
     try:
         yield path
     finally:

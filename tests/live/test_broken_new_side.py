@@ -135,7 +135,7 @@ def break_dags_and_go_back(lab, mode, p, spoil=lambda wave: None):
 @contextmanager
 def frozen(lab, server):
     """Only the server itself. On MWAA, the workers outlive it."""
-    process = min(processes.find(lab.folder, server), key=lambda it: it.pid)
+    process = min(processes.find(lab.folder, server), key=lambda it: it.create_time())
     process.suspend()
     try:
         yield

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import cast
 
 _local = threading.local()
 
@@ -36,6 +37,11 @@ def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[It
                 abandoned.set()
             raise
     return [future.result() for future in futures]
+
+
+def together[One, Other](one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
+    first, second = in_parallel(lambda work: work(), [one, other])
+    return cast("One", first), cast("Other", second)
 
 
 def _abandoned() -> threading.Event:

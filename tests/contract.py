@@ -8,6 +8,7 @@ import pytest
 from mwaa_cutover.cutover.copying import Copier
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.model.moves import Move, Stage
+from mwaa_cutover.model.records import SettingUsers
 from tests.simulation.airflow import Spec
 
 
@@ -22,7 +23,7 @@ def a_pause_freezes_a_run_between_its_tasks_and_it_goes_on_after_the_hand_over(s
     stage.sleep(2)
     assert look(pair.old, dag).open_run
 
-    copier = Copier(pair)
+    copier = Copier(pair, SettingUsers())
     copier.catch_up([dag])
     assert pair.new.history({dag: None})[dag].runs == [], "an open run travels only behind the fence"
     assert copier.hand_over({dag: None}).imported.unconfirmed == {}
@@ -44,7 +45,7 @@ def the_target_goes_on_from_the_carried_run_and_makes_up_for_the_pause_once(stag
         if not look(pair.old, dag).open_run:
             break
         pair.old.set_paused(dag, False)
-    due, copier = before.dags[dag].due, Copier(pair)
+    due, copier = before.dags[dag].due, Copier(pair, SettingUsers())
     copier.catch_up([dag])
     carried = copier.hand_over({dag: due})
     assert carried.imported.unconfirmed == {}

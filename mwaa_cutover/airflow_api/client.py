@@ -111,6 +111,10 @@ class Airflow:
         health = self.call(Call("GET", "/monitor/health" if self.is_airflow_3 else "/health"), retry_seconds)
         return [part for part in ("metadatabase", "scheduler") if health[part]["status"] != "healthy"]
 
+    def has_dag_processor(self) -> bool:
+        """Of Airflow 3."""
+        return bool((self.call(Call("GET", "/monitor/health")).get("dag_processor") or {}).get("status") == "healthy")
+
     def wait_for_full_allowance(self) -> None:
         """Until the rate limit would let a second's worth of calls through at once."""
         self._invoke.wait_for_full_allowance()

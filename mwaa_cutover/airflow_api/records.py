@@ -66,6 +66,10 @@ class DagRecord(BaseModel):
     next_dagrun_data_interval_start: datetime | None
     next_dagrun_data_interval_end: datetime | None
     next_dagrun_run_after: datetime | None
+    is_paused_upon_creation: bool | None = None
+    is_stale: bool = False
+    has_import_errors: bool = False
+    last_parsed_time: datetime | None = None
     latest_dag_version: VersionRecord | None = None
 
     @property

@@ -1,11 +1,13 @@
 """Variables, connections and pools of Airflow 3, through its REST API alone, which hides their secrets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
-from mwaa_cutover.airflow_api.client import Airflow
+from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import AirflowError, Call
-from mwaa_cutover.bundle.settings import KINDS, SettingRefusedError, Values, split_item
+from mwaa_cutover.bundle.settings import KINDS, SettingRefusedError, SourceSettings, Values, split_item
+from mwaa_cutover.model.records import DEFAULT_POOL
 
 _MASK = "***"
 _API_NAMES = {"val": "value"}
@@ -27,12 +29,25 @@ _ROUTES = {
 class RestSettings:
     def __init__(self, airflow: Airflow) -> None:
         self._airflow = airflow
-        self._items: dict[str, Values | None] = {}
 
-    def read(self, locking: Iterable[str] | None = None) -> dict[str, Values | None]:
-        if locking is not None:  # the API has no locks, so there is nothing to read again
-            return {item: self._items[item] for item in locking if item in self._items}
-        self._items = {
+    def everything(self) -> SourceSettings:
+        """The API does not say what has changed."""
+        # A deletion during the listing shifts the pages, and the item that is then skipped must not look deleted too.
+        items = self._items | (self._list() if len(self._items) > PAGE_ROWS else {})
+        shown = {item: None if self.is_masked(values) else values for item, values in items.items()}
+        return SourceSettings(shown, set(shown), is_exact=False)
+
+    def read(self, items: Collection[str]) -> dict[str, Values | None]:
+        return {item: self._items[item] for item in items if item in self._items}
+
+    lock = read  # the API has no locks
+
+    @cached_property
+    def _items(self) -> dict[str, Values]:
+        return self._list()
+
+    def _list(self) -> dict[str, Values]:
+        return {
             f"{kind.name} {found[route.key]}": {
                 name: found[_API_NAMES.get(name, name)] for name in (*kind.plain, *kind.secret)
             }
@@ -40,7 +55,6 @@ class RestSettings:
             for route in [_ROUTES[kind.name]]
             for found in self._airflow.pages(f"/{route.collection}", route.collection)
         }
-        return self._items
 
     def is_masked(self, values: Values | None) -> bool:
         return any(_MASK in str(value) for value in (values or {}).values())
@@ -62,7 +76,7 @@ class RestSettings:
             body["value"] = body["value"] or ""
         if item not in self._items:
             self._airflow.call_unless(409, Call("POST", f"/{route.collection}", body={route.key: key} | body))
-        elif item == "pool default_pool":
+        elif item == DEFAULT_POOL:
             for field in ("slots", "include_deferred"):
                 self._airflow.call(Call("PATCH", f"/pools/{key}", {"update_mask": field}, {field: body[field]}))
         else:

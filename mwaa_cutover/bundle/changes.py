@@ -8,22 +8,20 @@ from collections.abc import Mapping
 
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.scope import in_scope
+from mwaa_cutover.model.records import Repair
 
 LATEST_RUNS = 25
-_MAX_AGE = 2**31 - 1
+# In the audit log's names for what a person does to a run, a task or an XCom.
+_EDITS = "clear|delete|success|failed|skipped|(patch|update|set|post)_(task|dag_run|xcom)|bulk|[.]edit"
 
 
 def find_changes(db: Database, checkpoints: Mapping[str, int | None], *, is_fenced: bool = False) -> dict[str, str]:
     """Fill `scope_dag`, `changed_run` and `changed_event`. Returns, by DAG, a digest that any further change alters.
 
     Reading every task row takes time that grows with history. So for a fenced group, which was copied in full a moment
-    before, only the tasks of its latest runs are read.
+    before, only the tasks of its latest runs are read. Its inventory and the audit log stand in for the older ones.
     """
-    current = db.value("SELECT txid_current()")
-    ages = [
-        current - checkpoint if checkpoint is not None and 0 <= current - checkpoint < _MAX_AGE else None
-        for checkpoint in checkpoints.values()
-    ]
+    ages = [db.age_of(checkpoint) for checkpoint in checkpoints.values()]
     db.temporary(
         "scope_dag",
         "SELECT * FROM unnest(%(ids)s::text[], %(ages)s::int[]) AS given (dag_id, max_age)",
@@ -65,8 +63,15 @@ def find_changes(db: Database, checkpoints: Mapping[str, int | None], *, is_fenc
             WHERE d.max_age IS NULL OR {is_recent("e")}""",
     )
     digests = db.rows(
-        """SELECT dag_id, count(*) || '-' || sum(version)
-           FROM (SELECT dag_id, version FROM changed_run UNION ALL SELECT dag_id, version FROM changed_event) changed
-           GROUP BY dag_id"""
+        f"""SELECT dag_id, count(*) || '-' || sum(version)
+            FROM (SELECT dag_id, version FROM changed_run UNION ALL SELECT dag_id, version FROM changed_event
+                  UNION ALL SELECT dag_id, l.id FROM log l JOIN scope_dag d USING (dag_id)
+                  WHERE l.dttm > now() - interval '1 hour' AND l.event ~ '{_EDITS}' AND {is_recent("l")}) changed
+            GROUP BY dag_id"""
     )
     return dict.fromkeys(checkpoints, "") | dict(digests)
+
+
+def count_as_changed(db: Database, repairs: Mapping[str, Repair]) -> None:
+    """Call after `find_changes`."""
+    db.fill("changed_run", ([dag_id, run_id, 0] for dag_id, repair in repairs.items() for run_id in repair.resend))

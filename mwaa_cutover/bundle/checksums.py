@@ -7,7 +7,7 @@ from mwaa_cutover.bundle.changes import find_changes
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, RunSum
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, RUN, TASKS, XCOMS, RunSum
 
 # The columns that every supported version has.
 _TRY = """t.task_id, t.map_index, t.state, t.start_date, t.end_date, t.queued_dttm, t.duration,
@@ -30,14 +30,14 @@ def run_checksums(
     rows_of = partial(rows_of_runs, db)
     # Each part: where its rows are, what counts of them, and when Airflow last wrote each.
     parts = {
-        "run": (
+        RUN: (
             f"{rows_of('dag_run')} LEFT JOIN plain_conf c ON c.conf_digest = {conf}",
             f"""t.state, t.start_date, t.end_date, c.conf::jsonb,
                 CASE WHEN t.run_type IN {AUTOMATED} THEN (t.data_interval_start, t.data_interval_end) END""",
             "t.updated_at",
         ),
-        "task instances": (rows_of("task_instance"), _TRY, "t.updated_at"),
-        "XComs": (
+        TASKS: (rows_of("task_instance"), _TRY, "t.updated_at"),
+        XCOMS: (
             f"scope_run s JOIN {xcoms} t USING (run)",
             "t.task_id, t.map_index, t.key, t.value::jsonb",
             "t.timestamp",
@@ -61,7 +61,8 @@ def run_checksums(
     found: dict[str, list[RunSum]] = {dag_id: [] for dag_id in checkpoints}
     for dag_id, *fields in db.rows(
         f"""SELECT r.dag_id, r.run_id, {schema.moment("r")}, {schema.is_copy("r")}, r.state IN {FINISHED},
-                   d.max_age IS NOT NULL AND c.run_id IS NULL, summed.written, summed.parts
+                   d.max_age IS NOT NULL AND c.run_id IS NULL, summed.written, summed.parts,
+                   {schema.run_type("r")}, r.start_date, r.end_date
             FROM (SELECT run, max(written) AS written, json_object_agg(part, total) AS parts
                   FROM ({sums}) s GROUP BY 1) summed
             JOIN dag_run r ON r.id = summed.run JOIN scope_dag d USING (dag_id)

@@ -1,16 +1,17 @@
-"""Give JSON forms to what Airflow stores as bytes: confs, executor configs, and Airflow 2's XComs.
+"""Put confs, executor configs and XComs into the JSON form that a bundle holds.
 
 The rows are those of the runs in `scope_run`. Python sees each distinct pickle once, and only the XComs that PostgreSQL
-cannot read by itself.
+cannot pass on as they are.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mwaa_cutover.bundle.classes import might_hold_classes
 from mwaa_cutover.bundle.container import Keep
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.scope import rows_of_runs
-from mwaa_cutover.bundle.values import IS_JSON_FUNCTION, storable_json
+from mwaa_cutover.bundle.values import IS_PLAIN_FUNCTION, storable_json
 
 ToJson = Callable[[bytes], str | bytes]
 _XCOM_KEY = "(dag_run_id, task_id, map_index, key)"
@@ -29,7 +30,7 @@ class Converter:
 
     def __init__(self, db: Database, readers: Readers, on_change: Keep) -> None:
         self._db, self._readers, self._on_change = db, readers, on_change
-        db.execute(IS_JSON_FUNCTION)
+        db.execute(IS_PLAIN_FUNCTION)
         db.execute("CREATE TEMP TABLE plain_conf (conf_digest text, conf text) ON COMMIT DROP")
 
     def confs(self) -> str:
@@ -38,7 +39,14 @@ class Converter:
         if not self._db.schema.is_airflow_3:
             return self._pickles("conf", source, "t.conf IS NOT NULL")
         digest = "encode(sha256(convert_to(t.conf::text, 'UTF8')), 'hex')"
-        self._db.execute(f"INSERT INTO plain_conf SELECT DISTINCT ON (1) {digest}, t.conf FROM {source}")
+        distinct = f"SELECT DISTINCT ON (1) {digest}, t.conf::text"
+        has_classes = might_hold_classes("t.conf::text")
+        self._db.execute(f"INSERT INTO plain_conf {distinct} FROM {source} WHERE NOT {has_classes}")
+        rows = self._db.each(f"{distinct}, t.dag_id, t.run_id FROM {source} WHERE {has_classes}")
+        self._db.fill(
+            "plain_conf",
+            ([found, self._convert(f"conf in {dag} {run}", text.encode(), bytes)] for found, text, dag, run in rows),
+        )
         return digest
 
     def executor_configs(self, table: str) -> str:
@@ -50,17 +58,20 @@ class Converter:
         source = rows_of_runs(self._db, "xcom")
         columns = "t.dag_run_id AS run, t.task_id, t.map_index, t.key, t.timestamp"
         if self._db.schema.is_airflow_3:
-            return f"(SELECT {columns}, t.value::text AS value FROM {source})"
+            as_text, is_odd = "t.value::text", might_hold_classes("t.value::text")
+            as_bytes = f"convert_to({as_text}, 'UTF8')"
+        else:
+            as_text, is_odd, as_bytes = "convert_from(t.value, 'UTF8')", "NOT pg_temp.is_plain(t.value)", "t.value"
         # OFFSET 0 keeps the check from being pushed down to the XComs of other runs.
         self._db.temporary(
             "odd_xcom",
-            f"SELECT {_XCOM_KEY[1:-1]} FROM (SELECT t.* FROM {source} OFFSET 0) t WHERE NOT pg_temp.is_json(value)",
+            f"SELECT {_XCOM_KEY[1:-1]} FROM (SELECT t.* FROM {source} OFFSET 0) t WHERE {is_odd}",
         )
         self._db.execute(
             f"CREATE TEMP TABLE mended_xcom ON COMMIT DROP AS SELECT {columns}, '' AS value FROM xcom t LIMIT 0"
         )
         rows = self._db.each(
-            f"SELECT {columns}, t.dag_id, t.run_id, t.value FROM odd_xcom JOIN xcom t USING {_XCOM_KEY}"
+            f"SELECT {columns}, t.dag_id, t.run_id, {as_bytes} FROM odd_xcom JOIN xcom t USING {_XCOM_KEY}"
         )
         self._db.fill(
             "mended_xcom",
@@ -71,7 +82,7 @@ class Converter:
                 if (text := self._convert(item, bytes(stored), self._readers.xcom)) is not None
             ),
         )
-        return f"""(SELECT {columns}, convert_from(t.value, 'UTF8') AS value
+        return f"""(SELECT {columns}, {as_text} AS value
                     FROM {source} LEFT JOIN odd_xcom o USING {_XCOM_KEY} WHERE o.key IS NULL
                     UNION ALL SELECT * FROM mended_xcom)"""
 

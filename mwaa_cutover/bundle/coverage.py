@@ -47,7 +47,7 @@ _READ = {
         "next_dagrun_data_interval_end",
         "next_dagrun_create_after",
     },
-    "serialized_dag": {"data", "data_compressed", "dag_hash"},
+    "serialized_dag": {"data", "data_compressed", "dag_hash", "last_updated"},
     "dag_run": {
         "id",
         "dag_id",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 COPY_JOB_ID = -1
 _LIMIT_LOCK_WAITS = "SET LOCAL lock_timeout = '30s'"
 _ROWS_AT_ONCE = 200
+_MAX_AGE = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,17 @@ class Database:
     def checkpoint(self) -> int:
         """Every change that this statement cannot see has a transaction id of at least this."""
         return int(self.value("SELECT txid_snapshot_xmin(txid_current_snapshot())"))
+
+    def age_of(self, checkpoint: int | None) -> int | None:
+        """The greatest `age(xmin)` of a row that has changed since then. None if every row must be taken to have."""
+        if checkpoint is None:
+            return None
+        age: int = self._transaction_id - checkpoint
+        return age if 0 <= age < _MAX_AGE else None
+
+    @cached_property
+    def _transaction_id(self) -> int:
+        return int(self.value("SELECT txid_current()"))
 
     def temporary(self, name: str, query: str, **values: Any) -> int:
         count = self.execute(f"CREATE TEMP TABLE {name} ON COMMIT DROP AS {query}", **values)

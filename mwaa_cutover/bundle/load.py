@@ -6,19 +6,30 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from mwaa_cutover.bundle import run_ids, tables
-from mwaa_cutover.bundle.container import BundleReader
+from mwaa_cutover.bundle import load_values, removal, run_ids, tables
+from mwaa_cutover.bundle.container import BundleReader, Keep
+from mwaa_cutover.bundle.convert import Readers
 from mwaa_cutover.bundle.database import COPY_JOB_ID, Database
 from mwaa_cutover.bundle.statistics import prepare_key_checks
 from mwaa_cutover.bundle.tables import Table
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.model.records import Note
+from mwaa_cutover.model.records import FINISHED, RUN, TASKS, XCOMS, Note, Repair
 
 _TASK_KEY = ("dag_id", "run_id", "task_id", "map_index")
 _RUN_PROGRESS = ("state", "start_date", "end_date")
 _TRY_PROGRESS = (*_RUN_PROGRESS, "max_tries", "duration")
 _NULL_BECOMES = {"try_number": "0", "max_tries": "-1", "clear_number": "0"}
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a load needs to know of the Airflow that it runs in."""
+
+    version: str
+    readers: Readers
+    has_xcom_backend: bool
 
 
 def stage(db: Database, bundle: BundleReader) -> None:
@@ -48,22 +59,30 @@ def stage(db: Database, bundle: BundleReader) -> None:
 class HistoryLoad:
     """Fills `run_map`, which ties each staged run to its row on this side."""
 
-    def __init__(self, db: Database, bundle: BundleReader, airflow_version: str) -> None:
-        self._db, self._schema, self._bundle = db, db.schema, bundle
-        self._named_after_end = run_ids.is_named_after_end(airflow_version)
+    def __init__(self, db: Database, bundle: BundleReader, host: Host) -> None:
+        self._db, self._schema, self._bundle, self._host = db, db.schema, bundle, host
+        self._named_after_end = run_ids.is_named_after_end(host.version)
         self.rows: Counter[str] = Counter()
         self.notes: list[Note] = []
         self.renamed: list[tuple[str, str, str]] = []
 
-    def load(self) -> None:
+    def load(self, repairs: Mapping[str, Repair], keep: Keep) -> None:
+        """`keep` gets each row that is deleted here."""
         self._drop_placeholders()
-        self._pickle_confs()
+        removal.remove_runs(self._db, repairs, keep)
         self._match_runs()
+        self._choose_parts_to_replace(repairs)
+        self._drop_stale_xcoms()
+        self._drop_expanded_tasks()
+        removal.remove_rows(self._db, self._host.readers, keep)
+        if self._schema.is_airflow_3:
+            load_values.rename_classes(self._db)
+        elif self._host.has_xcom_backend:
+            load_values.unquote_references(self._db)
+        self._pickle_confs()
         self._load_runs()
         prepare_key_checks(self._db, "dag_run", self.rows["dag_run"])
         self._load_run_notes()
-        self._drop_stale_xcoms()
-        self._drop_expanded_tasks()
         self._load_task_rows(tables.TASK)
         details = [table for table in (*tables.TASK_DETAILS, tables.XCOM) if self._bundle.rows(table.name)]
         if details:
@@ -92,6 +111,8 @@ class HistoryLoad:
             f"""SELECT s.run, s.dag_id, s.run_id AS source_run_id, d.version, d.has_runs, r.id,
                        coalesce(r.run_id, {run_ids.target_id("s", named_after_end=self._named_after_end)}) AS run_id,
                        r.id IS NULL AS is_new, r.creating_job_id IS NOT DISTINCT FROM {COPY_JOB_ID} AS is_copy,
+                       s.state NOT IN {FINISHED} OR r.end_date IS DISTINCT FROM s.end_date AS has_progressed,
+                       '{{}}'::text[] AS replaced,
                        CASE WHEN row_number() OVER (PARTITION BY s.dag_id, {moment} ORDER BY s.run) > 1
                             THEN 'another run of the DAG has the same date'
                             WHEN r.id IS NOT NULL AND NOT s.is_copy AND r.creating_job_id IS DISTINCT FROM {COPY_JOB_ID}
@@ -114,6 +135,18 @@ class HistoryLoad:
         self.renamed = db.rows(
             "SELECT dag_id, source_run_id, run_id FROM run_map WHERE is_new AND run_id <> source_run_id"
         )
+
+    def _choose_parts_to_replace(self, repairs: Mapping[str, Repair]) -> None:
+        """Otherwise a load only adds and updates rows, since the source may have cleaned up what it does not send."""
+        if self._bundle.manifest.get("has_all_xcoms"):
+            self._db.execute(f"UPDATE run_map SET replaced = ARRAY['{XCOMS}'] WHERE has_progressed AND NOT is_new")
+        if parts := [[dag_id, *run] for dag_id, it in repairs.items() for run in it.resend.items() if run[1]]:
+            self._db.execute(
+                """UPDATE run_map m SET replaced = replaced || ARRAY(SELECT jsonb_array_elements_text(p -> 2))
+                   FROM jsonb_array_elements(%(parts)s) p
+                   WHERE (m.dag_id, m.source_run_id) = (p ->> 0, p ->> 1) AND NOT m.is_new""",
+                parts=json.dumps(parts),
+            )
 
     def _load_runs(self) -> None:
         values = self._by_name(tables.RUN, list(tables.RUN.columns)) | {
@@ -143,7 +176,8 @@ class HistoryLoad:
         )
         self._db.execute(
             f"""UPDATE dag_run r SET conf = {values["conf"]}, updated_at = s.updated_at FROM {source} WHERE r.id = m.id
-                AND m.is_copy AND (r.conf, r.updated_at) IS DISTINCT FROM ({values["conf"]}, s.updated_at)"""
+                AND (m.is_copy OR '{RUN}' = ANY(m.replaced))
+                AND (r.conf, r.updated_at) IS DISTINCT FROM ({values["conf"]}, s.updated_at)"""
         )
         self.rows["dag_run"] += self._db.execute(
             f"""WITH added AS (
@@ -254,10 +288,11 @@ class HistoryLoad:
         self.rows[table.name] += self._db.execute(f"{insert} WHERE m.is_new")
         # A copy follows its original in everything. An original changes only where its copy has since been worked
         # on, because a copy may have lost something on the way, such as a pickle.
-        for which, watched, updated in (
-            ("m.is_copy", carried, carried),
-            ("NOT m.is_copy", compared, [name for name in carried if name != "executor_config"]),
-        ):
+        lossless = [name for name in carried if name != "executor_config"]
+        cases = [("m.is_copy", carried, carried), ("NOT m.is_copy", compared, lossless)]
+        if table is tables.TASK:
+            cases.append((f"NOT m.is_copy AND '{TASKS}' = ANY(m.replaced)", lossless, lossless))
+        for which, watched, updated in cases:
             self.rows[table.name] += self._db.execute(
                 f"""{insert} WHERE NOT m.is_new AND {which} ON CONFLICT ({", ".join(key)})
                     DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in updated)}

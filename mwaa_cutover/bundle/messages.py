@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from mwaa_cutover.model.records import OUR_PREFIX, Note, Tick
+from mwaa_cutover.model.records import OUR_PREFIX, Note, SettingChanges, SettingUsers, Tick
 
 EXPORT_DAG = f"{OUR_PREFIX}export"
 IMPORT_DAG = f"{OUR_PREFIX}import"
@@ -44,6 +44,22 @@ class Mailbox:
 
 
 @dataclass(frozen=True)
+class MergeTerms:
+    """How the target is to merge a bundle's variables, connections and pools."""
+
+    pair: str  # names the merge base
+    # How many times a DAG has moved to the target. While it stays the same, no DAG has come that could use a copy.
+    arrival_count: str
+    users: SettingUsers = field(default_factory=SettingUsers)
+    choices: dict[str, str] = field(default_factory=dict)  # if any, only these: each takes the "source", or "both" stay
+    is_preview: bool = False
+
+    @classmethod
+    def read(cls, fields: dict[str, Any]) -> "MergeTerms":
+        return dataclasses.replace(cls(**fields), users=SettingUsers(**fields["users"]))
+
+
+@dataclass(frozen=True)
 class Exported:
     bundle: str
     checkpoint: int
@@ -57,7 +73,7 @@ class Imported:
     checkpoint: int
     rows: dict[str, int]
     notes: list[Note]
-    conflicts: list[str]
+    settings: SettingChanges
     renamed: list[tuple[str, str, str]]  # DAG, run id on the source, run id on the target
     unconfirmed: dict[str, str]
     # For each DAG that goes on by the target's own schedule, its next run.

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from cryptography.fernet import InvalidToken, MultiFernet
 
+from mwaa_cutover.bundle.container import BundleReader, BundleWriter
 from mwaa_cutover.bundle.database import Database
 
 Values = dict[str, Any]
@@ -75,10 +76,31 @@ def for_airflow_3(values: Values) -> tuple[Values, str | None]:
     return values | {"extra": None}, "its extra is not a JSON object, and stays on the old side"
 
 
-class Settings(Protocol):
-    """One side's items, each named `<kind> <key>`."""
+@dataclass(frozen=True)
+class SourceSettings:
+    """What a bundle says of the source's items."""
 
-    def read(self, locking: Iterable[str] | None = None) -> dict[str, Values | None]: ...
+    changed: dict[str, Values | None]  # since the last copy. An item that cannot be read has no values
+    names: Collection[str] | None  # of all items, where the bundle has them
+    is_exact: bool  # False if they were read through the API
+
+    def write(self, bundle: BundleWriter) -> None:
+        bundle.write_json("settings", self.changed)
+        bundle.write_json("setting_names", list(self.names or ()))
+
+    @classmethod
+    def read(cls, bundle: BundleReader) -> "SourceSettings":
+        changed, is_exact = json.load(bundle.stream("settings")), bundle.manifest["has_all_settings"]
+        if bundle.rows("setting_names"):
+            return cls(changed, set(json.load(bundle.stream("setting_names"))), is_exact)
+        return cls(changed, set(changed) if is_exact else None, is_exact)
+
+
+class Settings(Protocol):
+    """One side's items, each named `<kind> <key>`. One that the side's own key cannot open has no values."""
+
+    def read(self, items: Collection[str]) -> dict[str, Values | None]: ...
+    def lock(self, items: Collection[str]) -> dict[str, Values | None]: ...
     def is_masked(self, values: Values | None) -> bool: ...
     def write(self, item: str, values: Values) -> None: ...
     def delete(self, item: str) -> None: ...
@@ -88,17 +110,30 @@ class DatabaseSettings:
     def __init__(self, db: Database, fernet: MultiFernet) -> None:
         self._db, self._fernet = db, fernet
 
-    def read(self, locking: Iterable[str] | None = None) -> dict[str, Values | None]:
-        """Every item, or just those to lock. An item that this side's own key cannot open has no values."""
-        items: dict[str, Values | None] = {}
+    def changed_since(self, checkpoint: int | None) -> SourceSettings:
+        max_age = self._db.age_of(checkpoint)
+        is_changed = "true" if max_age is None else f"age(xmin) BETWEEN 0 AND {max_age}"
+        names = {
+            f"{kind.name} {key}": has_changed
+            for kind in KINDS.values()
+            for key, has_changed in self._db.rows(f"SELECT {kind.key}, {is_changed} FROM {kind.table}")
+            if key is not None
+        }
+        return SourceSettings(self.read([item for item in names if names[item]]), names, is_exact=True)
+
+    def read(self, items: Collection[str], how: str = "") -> dict[str, Values | None]:
+        found: dict[str, Values | None] = {}
         for kind in KINDS.values():
             columns = [kind.key, *kind.plain, *kind.secret, *kind.secret.values()]
-            keys = [key for name, key in map(split_item, locking or ()) if name is kind]
-            which = f"{kind.key} IS NOT NULL" if locking is None else f"{kind.key} = ANY(%(keys)s) FOR UPDATE"
-            for row in self._db.rows(f"SELECT {', '.join(columns)} FROM {kind.table} WHERE {which}", keys=keys):
+            keys = [key for name, key in map(split_item, items) if name is kind]
+            query = f"SELECT {', '.join(columns)} FROM {kind.table} WHERE {kind.key} = ANY(%(keys)s) {how}"
+            for row in self._db.rows(query, keys=keys) if keys else ():
                 stored = dict(zip(columns, row, strict=True))
-                items[f"{kind.name} {stored[kind.key]}"] = self._open(kind, stored)
-        return items
+                found[f"{kind.name} {stored[kind.key]}"] = self._open(kind, stored)
+        return found
+
+    def lock(self, items: Collection[str]) -> dict[str, Values | None]:
+        return self.read(items, "FOR UPDATE")
 
     def is_masked(self, values: Values | None) -> bool:
         return False

@@ -1,24 +1,31 @@
-"""Values that Airflow 2 stores and PostgreSQL's JSONB refuses."""
+"""Values that one version stores, and that JSONB or the other version would refuse or misread."""
 
 import json
 import math
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
-_COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+from mwaa_cutover.bundle import classes
 
-# Whether JSONB accepts a stored value. The function lives only as long as the transaction.
-IS_JSON_FUNCTION = """
-CREATE OR REPLACE FUNCTION pg_temp.is_json(stored bytea) RETURNS bool LANGUAGE plpgsql STRICT AS $$
+_COPY_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_TEXT_OR_LARGE_FLOAT = re.compile(r'"(?:[^"\\]++|\\.)*+"|(\d(?:\.\d+)?e\+\d+)')
+
+# Whether a stored value can go into a bundle as it is. The function lives only as long as the transaction.
+IS_PLAIN_FUNCTION = f"""
+CREATE OR REPLACE FUNCTION pg_temp.is_plain(stored bytea) RETURNS bool LANGUAGE plpgsql STRICT AS $$
+DECLARE content text;
 BEGIN
-  RETURN convert_from(stored, 'UTF8')::jsonb IS NOT NULL;
+  content := convert_from(stored, 'UTF8');
+  RETURN content::jsonb IS NOT NULL AND strpos(content, 'e+') = 0 AND NOT {classes.might_hold_classes("content")};
 EXCEPTION WHEN data_exception OR program_limit_exceeded OR statement_too_complex THEN
   RETURN false;
 END $$"""
 
 
 def storable_json(text: str | bytes) -> tuple[str, set[str]]:
-    """The same JSON in a form that JSONB accepts, and what had to change for that."""
+    """The same JSON as a bundle holds it, which JSONB accepts, and what was lost for that."""
     changes: set[str] = set()
 
     def clean(value: Any) -> Any:
@@ -31,10 +38,22 @@ def storable_json(text: str | bytes) -> tuple[str, set[str]]:
                 changes.add("NUL or half a surrogate pair became U+FFFD")
             return cleaned
         if isinstance(value, dict):
-            return {clean(key): clean(item) for key, item in value.items()}
+            return classes.as_in_airflow_2({clean(key): clean(item) for key, item in value.items()}, changes)
         return [clean(item) for item in value] if isinstance(value, list) else value
 
-    return json.dumps(clean(json.loads(text))), changes
+    return _dump(clean(json.loads(text))), changes
+
+
+def with_airflow_3_classes(text: str) -> str:
+    return _dump(json.loads(text, object_hook=classes.as_in_airflow_3))
+
+
+def _dump(value: Any) -> str:
+    """JSONB would give 1e+22 back as an integer. With a decimal place, it stays a float."""
+    text = json.dumps(value)
+    if "e+" not in text:
+        return text
+    return _TEXT_OR_LARGE_FLOAT.sub(lambda found: f"{Decimal(found[1]):.1f}" if found[1] else found[0], text)
 
 
 def copy_line(fields: Iterable[object]) -> bytes:

@@ -17,6 +17,7 @@ from mwaa_cutover.cli import check, guard, onboarding, report, sandbox, waves
         waves.sync_command,
         waves.run_command,
         waves.rollback_command,
+        waves.resolve_command,
         waves.status_command,
         waves.verify_command,
         guard.watch_command,

@@ -1,7 +1,7 @@
 """Results as text for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from rich import box
@@ -13,7 +13,9 @@ from mwaa_cutover.cutover.copying import Copied
 from mwaa_cutover.cutover.forced import ForcedRollback
 from mwaa_cutover.cutover.outcome import Outcome
 from mwaa_cutover.cutover.plan.plan import Plan
+from mwaa_cutover.cutover.resolve import Resolution
 from mwaa_cutover.cutover.sync import Sync
+from mwaa_cutover.model.records import SettingChanges
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.ledger import FAULTS
 from mwaa_cutover.proof.status import Status
@@ -50,6 +52,7 @@ def plan(found: Plan) -> Parts:
                 now,
             )
         yield table
+    yield from _setting_changes(found.settings, found.target)
     if found.already_there:
         yield f"Already on {found.target}: {some(found.already_there)}."
     yield from (Text(warning, "yellow") for warning in found.warnings)
@@ -142,6 +145,7 @@ def forced(found: ForcedRollback) -> Parts:
 def sync_plan(found: Sync) -> Parts:
     history = f"{counted(len(found.runs), 'DAG')} with {counted(sum(found.runs.values()), 'run')}"
     yield f"From {found.source} to {found.target}: variables, connections, pools, and what is new of {history}."
+    yield from _setting_changes(found.settings, found.target)
     if found.already_moved:
         yield f"Already on {found.target}: {some(found.already_moved)}."
     yield from (Text(f"Left out: {dag_id}: {reason}.", "yellow") for dag_id, reason in found.left_out.items())
@@ -158,6 +162,36 @@ def sync(found: Sync) -> Parts:
     else:
         yield from sync_plan(found)
         yield f"This was a dry run. To do it: `mwaa-cutover sync {found.wave + ' ' if found.wave else ''}--execute`."
+
+
+def resolution_plan(found: Resolution) -> Parts:
+    if found.change:
+        yield f"{found.item} will be {found.change} on {found.target}, to match the {found.use} side."
+    else:
+        yield f"Each side will keep its own {found.item}, until either one changes it."
+
+
+def resolution(found: Resolution) -> Parts:
+    if not found.executed:
+        yield from resolution_plan(found)
+        yield "This was a dry run. To do it, add --execute."
+    else:
+        yield (
+            f"{found.item} was {found.change} on {found.target}."
+            if found.change
+            else f"Each side keeps its {found.item}."
+        )
+
+
+def _setting_changes(found: SettingChanges, target: str) -> Parts:
+    yield from (f"To be {what} on {target}: {', '.join(items)}." for what, items in _by_change(found.changed).items())
+    if found.conflicts:
+        yield Text(f"Changed on both sides: {', '.join(found.conflicts)}.", "yellow")
+    yield from (Text(f"{note.item}: {note.reason}.", "yellow") for note in found.notes)
+
+
+def _by_change(changed: Mapping[str, str]) -> dict[str, list[str]]:
+    return {what: [item for item in changed if changed[item] == what] for what in sorted(set(changed.values()))}
 
 
 def status(found: Status) -> Parts:
@@ -196,7 +230,8 @@ def ledger(found: Ledger) -> Parts:
         runs, different = counted(compared, "run"), counted(len(differences), "difference")
         yield f"Content: {runs} compared with their copies, {different}{since}."
         if differences:
-            yield "`mwaa-cutover sync --afresh --execute` copies the DAGs that have not moved yet again."
+            yield "`mwaa-cutover sync --execute` repairs the DAGs that have not moved yet, and so does each move."
+    yield from (Text(f"{conflict}.", "red") for conflict in found.conflicts)
     yield from _faults(found)
 
 
@@ -227,6 +262,8 @@ def _faults(found: Ledger) -> Parts:
 def _copied(found: Copied) -> Parts:
     rows = [counted(found.rows[table], noun) for table, noun in _ROW_NOUNS.items() if found.rows.get(table)]
     yield f"Copied {', '.join(rows)}." if rows else "There was nothing new to copy."
+    for what, items in _by_change(found.settings).items():
+        yield from [f"{what.capitalize()}: {some(items, LISTED)}."] if what != "added" else ()
     if found.conflicts:
         yield Text(f"Changed on both sides, and left as they are on each: {', '.join(found.conflicts)}.", "yellow")
     yield from (Text(f"{note.item}: {note.reason}.", "yellow") for note in found.notes[:LISTED])

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from mwaa_cutover.cli.options import changing, common, connect, duration
-from mwaa_cutover.errors import UsageError
+from mwaa_cutover.errors import Exit, UsageError
 lazy from mwaa_cutover.cli import render, render_guard
 lazy from mwaa_cutover.cli.terminal import Terminal
 lazy from mwaa_cutover.cutover import run
@@ -18,11 +18,12 @@ lazy from mwaa_cutover.cutover.forced import ForcedRollback, force_rollback, why
 lazy from mwaa_cutover.cutover.plan.approval import load_plan
 lazy from mwaa_cutover.cutover.plan.planner import for_approval
 lazy from mwaa_cutover.cutover.request import Request
+lazy from mwaa_cutover.cutover.resolve import resolve
 lazy from mwaa_cutover.cutover.run import naming_dark_dags
 lazy from mwaa_cutover.cutover.sync import sync
 lazy from mwaa_cutover.guard.bake import BakedLedger, bake
 lazy from mwaa_cutover.proof.status import status
-lazy from mwaa_cutover.proof.verify import Ledger, verify
+lazy from mwaa_cutover.proof.verify import Ledger, verify, with_conflicts
 lazy from mwaa_cutover.sides.migration import Migration
 
 _file = click.Path(dir_okay=False, path_type=Path)
@@ -152,6 +153,35 @@ def rollback_command(
 
 
 @click.command()
+@click.argument("kind", type=click.Choice(["variable", "connection", "pool"], case_sensitive=False))
+@click.argument("key")
+@click.option(
+    "--use",
+    type=click.Choice(["old", "new", "both"], case_sensitive=False),
+    required=True,
+    help="The side whose value both get. With `both`, each side keeps its own.",
+)
+@changing
+@common
+def resolve_command(
+    terminal: Terminal,
+    config_path: Path,
+    kind: str,
+    key: str,
+    use: Literal["old", "new", "both"],
+    execute: bool,
+    yes: bool,
+    ticket: str | None,
+) -> int:
+    """Settle a variable, connection or pool that differs between the sides."""
+    migration, _ = connect(terminal, config_path, None, ticket)
+    approve = (lambda plan: terminal.confirm(render.resolution_plan(plan), yes=yes)) if execute else None
+    result = resolve(migration, f"{kind} {key}", use, approve)
+    terminal.result(result, render.resolution(result), Exit.DONE)
+    return Exit.DONE
+
+
+@click.command()
 @click.argument("wave", required=False)
 @common
 def status_command(terminal: Terminal, config_path: Path, wave: str | None) -> int:
@@ -183,7 +213,7 @@ def verify_command(terminal: Terminal, config_path: Path, wave: str | None, peri
         result = bake(migration, chosen, period)
     else:
         with migration.reading() as pair:
-            result = verify(pair, chosen)
+            result = with_conflicts(pair, verify(pair, chosen))
     baked = render_guard.bake(result.bake) if isinstance(result, BakedLedger) else ()
     terminal.result(result, [*render.ledger(result), *baked], result.exit_code)
     return result.exit_code

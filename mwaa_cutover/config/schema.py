@@ -134,6 +134,7 @@ class Config(Section):
     alarms: Alarms = Alarms()
     waves: tuple[Wave, ...] = ()
     links: tuple[DeclaredLink, ...] = ()
+    split_pools: Texts = ()
     blackout: Annotated[tuple[Blackout, ...], one_or_many] = ()
     mode: Annotated[Literal["full", "api-only"], recased(_dashed)] = "full"
     history: Annotated[

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mwaa_cutover.cutover.copying import Carried, Copier
 from mwaa_cutover.cutover.plan.plan import Plan
+from mwaa_cutover.cutover.proving import Prover
 from mwaa_cutover.cutover.readiness import Step
 from mwaa_cutover.cutover.release import release, settle
 from mwaa_cutover.cutover.request import Request
@@ -14,8 +15,9 @@ from mwaa_cutover.model.links import Group, dags_of
 from mwaa_cutover.model.moves import Move, Stage
 from mwaa_cutover.model.records import Look
 from mwaa_cutover.progress import some
+from mwaa_cutover.proof.settings import conflict_problems
 from mwaa_cutover.sides.pair import Pair
-from mwaa_cutover.waiting import in_parallel
+from mwaa_cutover.waiting import in_parallel, together
 
 
 class TargetUnwellError(CutoverError):
@@ -23,9 +25,12 @@ class TargetUnwellError(CutoverError):
 
 
 class BatchMover:
-    def __init__(self, pair: Pair, request: Request, plan: Plan, scheduler: Scheduler, copier: Copier) -> None:
+    def __init__(
+        self, pair: Pair, request: Request, plan: Plan, scheduler: Scheduler, copier: Copier, prover: Prover
+    ) -> None:
         self._pair, self._source, self._target = pair, pair.source, pair.target
         self._request, self._wave, self._scheduler, self._copier = request, plan.wave, scheduler, copier
+        self._prover, self._settings_used = prover, plan.settings_used
         self._planned = {dag.dag_id: dag for dag in plan.dags}
         self._view = SourceView(pair, request, plan)
 
@@ -35,7 +40,7 @@ class BatchMover:
     def move(self, batch: Batch) -> None:
         """If this raises or is killed at any line, `recover` finds in the journal what to finish or undo."""
         self._copy(batch)
-        # The target is healthy, and lacks only the last few seconds of these DAGs' history.
+        # The target is healthy, and its history of these DAGs equals the source's, but for the last few seconds.
 
         self._fence(batch.groups)
         # The groups that were still idle are paused, and the journal says which of their DAGs had been running.
@@ -44,10 +49,10 @@ class BatchMover:
         # A group into which a run slipped is running again. In the still ones, no task runs or waits on the source.
 
         if still:
-            carried = self._carry(still, look)
+            carried, disturbed = self._carry(still, look)
             # The target has all their history and settings, and has worked out the next run of each DAG.
 
-            confirmed = self._confirm(still, carried)
+            confirmed = self._confirm(still, carried, disturbed)
             # For these groups, that is the run which the source would have made, and no one has changed the source.
 
             self._release(confirmed, carried, look)
@@ -61,8 +66,11 @@ class BatchMover:
         if self._scheduler.groups(Phase.WAITING, among=batch.groups) and (parts := self._target.unhealthy_parts()):
             raise TargetUnwellError(f"The {' and '.join(parts)} of {self._target.name} stopped being healthy.")
         if batch.needs_copy:
-            self._copier.catch_up(dags_of(batch.groups))
+            self._prover.catch_up(dags_of(batch.groups))
             self._scheduler.record_copied(batch.groups)
+            # A difference that cannot be repaired must not keep a DAG on a broken new side.
+            for dag_id, why in () if self._pair.session.is_going_back else self._prover.unequal.items():
+                self._scheduler.give_up_on(dag_id.__eq__, f"{dag_id}: {why}")
             # Waiting for the rate limit now costs no dark time.
             self._source.wait_for_rate_limit()
             self._target.wait_for_rate_limit()
@@ -93,6 +101,7 @@ class BatchMover:
             turn=turn,
             paused_at=look.at,
             due=dag.due,
+            timetable=dag.timetable,
         )
 
     def _journal_the_fence(self, moves: Mapping[str, Move]) -> None:
@@ -119,21 +128,33 @@ class BatchMover:
         # Groups whose tasks were just resumed or stopped stay fenced. The next look shows whether they are still.
         return look, steps[Step.CARRY]
 
-    def _carry(self, groups: list[Group], look: Look) -> Carried:
+    def _carry(self, groups: list[Group], look: Look) -> tuple[Carried, list[str]]:
         moves = self._pair.journal.entries.last_moves(dags_of(groups))
         # With catchup off the next run moves with the clock, so the one from before the pause is the first to make.
         due = {dag_id: look.dags[dag_id].due if look.dags[dag_id].catchup else it.due for dag_id, it in moves.items()}
-        return self._copier.hand_over(due, [dag_id for dag_id in due if self._planned[dag_id].has_own_schedule])
+        own_schedule = [dag_id for dag_id in due if self._planned[dag_id].has_own_schedule]
+        # Side by side, so that reading a long history adds nothing to the dark time.
+        disturbed, carried = together(
+            lambda: self._prover.disturbed(due), lambda: self._copier.hand_over(due, own_schedule)
+        )
+        return carried, disturbed
 
-    def _confirm(self, groups: list[Group], carried: Carried) -> list[Group]:
+    def _confirm(self, groups: list[Group], carried: Carried, disturbed: list[str]) -> list[Group]:
         dag_ids = dags_of(groups)
         fingerprints, look = self._source.fingerprints(carried.since), self._view.look(dag_ids)
-        problems = {
-            dag_id: "it changed on the source during the move"
-            for dag_id in dag_ids
-            if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
-            or not (dag_id in look.dags and look.dags[dag_id].paused)
-        } | carried.imported.unconfirmed
+        problems = (
+            {
+                dag_id: "it changed on the source during the move"
+                for dag_id in dag_ids
+                if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
+                or not (dag_id in look.dags and look.dags[dag_id].paused)
+            }
+            | dict.fromkeys(disturbed, "its history was changed during the move")
+            | carried.imported.unconfirmed
+        )
+        for dag_id in dag_ids:
+            for problem in conflict_problems(carried.imported.settings.conflicts, self._settings_used, [dag_id]):
+                problems[dag_id] = problem
         if not self._request.ok_to_run_twice:
             problems |= {d: f"{why}; --ok-to-run-twice goes without" for d, why in carried.exported.incomplete.items()}
         confirmed = []

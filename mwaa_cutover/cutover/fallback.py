@@ -15,8 +15,9 @@ PATIENCE_SECONDS = 20
 
 
 @contextmanager
-def by_what_answers(migration: Migration, pair: Pair, wave: str) -> Iterator[Pair]:
-    if not (pair.session.is_going_back and (cause := _why_no_task(pair))):
+def by_what_answers(migration: Migration, pair: Pair, wave: str | None) -> Iterator[Pair]:
+    """Without a wave, for `resolve`: a rollback may be waiting for that command, whichever side it writes to."""
+    if not ((pair.session.is_going_back or wave is None) and (cause := _why_no_task(pair))):
         yield pair
         return
     journal = pair.journal.entries

@@ -114,7 +114,7 @@ def before_fence(dags: Mapping[str, Activity], now: datetime, patience: Patience
         return Decision(Step.WAIT, near) if near and avoids_ticks else Decision(Step.FENCE)
 
     cannot_wait = _cannot_be_held(dags, now, patience)
-    working = _first(dags, lambda dag: dag.tied_work or dag.work(*LIVE))
+    working = _first(dags, lambda dag: dag.working)
     has_waiting_tasks = any(task.only_waits for dag in dags.values() for task in dag.tasks)
     if not cannot_wait and patience.drains(now):
         return Decision(Step.FENCE, splits_runs_until=max(patience.gives_up_at, now + SHORT_DRAIN))
@@ -148,7 +148,7 @@ def behind_fence(
         return Decision(Step.PUT_BACK, obstacle)
     if not (busy := _first(dags, lambda dag: replace(dag, open_run=None).busy)):
         return Decision(Step.CARRY)
-    working = _first(dags, lambda dag: dag.tied_work or dag.work(*LIVE))
+    working = _first(dags, lambda dag: dag.working)
     if now >= splits_runs_until:
         return Decision(Step.PUT_BACK, working or busy)
     if any(dag.work("resuming") for dag in dags.values()):

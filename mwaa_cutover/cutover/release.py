@@ -1,7 +1,7 @@
 """End a pause, on the target or back on the source, and make up for what fell in it."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
@@ -13,6 +13,7 @@ from mwaa_cutover.sides.side import START_SECONDS, Side
 from mwaa_cutover.waiting import in_parallel
 
 _START_SECONDS_IN_THE_DARK = 15
+_ABSENT_AFTER = timedelta(seconds=30)
 
 
 def release(pair: Pair, dag_ids: Collection[str], home: Side) -> None:
@@ -91,9 +92,15 @@ def settle(pair: Pair, wave: str) -> None:
         settle_on(pair, wave, home)
 
 
-def settle_to_the_end(pair: Pair, wave: str) -> None:
-    """While our late runs fill `max_active_runs`, Airflow skips further ticks, so those need late runs too."""
+def settle_to_the_end(pair: Pair, wave: str, patience: timedelta) -> None:
+    """While our late runs fill `max_active_runs`, Airflow skips further ticks, so those need late runs too.
+
+    A DAG that is still behind after `patience` stays unsettled, and the next command makes the runs that it lacks.
+    """
+    give_up_at = pair.clock.now() + SETTLE_PERIOD + patience
     while any(move.stage is Stage.RELEASED for move in pair.journal.entries.unfinished(wave).values()):
+        if pair.clock.now() > give_up_at:
+            return
         pair.progress.status("Waiting for the runs of the pause to get under way")
         pair.clock.sleep(1)
         settle(pair, wave)
@@ -115,8 +122,13 @@ def settle_on(pair: Pair, wave: str, home: Side) -> None:
         return
     now = pair.clock.now()
     ends = {dag_id: (move.unpaused_at or now) + SETTLE_PERIOD for dag_id, move in moves.items()}
+    # Where no command has been looking on for a while, the ticks since may have been skipped for other reasons.
+    last_seen = {
+        d: max(ends[d], move.settled_until + _ABSENT_AFTER) if move.settled_until else ends[d]
+        for d, move in moves.items()
+    }
     try:
-        settled = home.settle(moves, {dag_id: end for dag_id, end in ends.items() if end < now})
+        settled = home.settle(moves, {dag_id: end for dag_id, end in last_seen.items() if end < now})
     except BaseException:
         pair.journal.save()  # so that it says that they are running, and no one takes them for dark
         raise
@@ -127,5 +139,5 @@ def settle_on(pair: Pair, wave: str, home: Side) -> None:
                 continue
             move.settled_until, move.late_runs = result.at, move.late_runs + result.late_runs
             may_skip = result.may_skip_coming and result.coming and result.coming.run_after < ends[dag_id]
-            if not (may_skip or (result.awaits_sensor and result.at < ends[dag_id])):
+            if not (may_skip or result.is_full or (result.awaits_sensor and result.at < ends[dag_id])):
                 move.stage = Stage.DONE

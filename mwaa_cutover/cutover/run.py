@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.cutover.batch import BatchMover
@@ -16,6 +17,7 @@ from mwaa_cutover.cutover.outcome import Outcome
 from mwaa_cutover.cutover.plan.approval import Terms, drift, read_terms
 from mwaa_cutover.cutover.plan.plan import Plan
 from mwaa_cutover.cutover.plan.planner import deadline, make_plan, timing_problems
+from mwaa_cutover.cutover.proving import Prover
 from mwaa_cutover.cutover.readiness import Decision, Patience
 from mwaa_cutover.cutover.recover import recover, undo_late_pauses
 from mwaa_cutover.cutover.release import settle_to_the_end, stop_settling_on
@@ -140,7 +142,8 @@ class _WaveMove:
             if self._pair.session.is_going_back:
                 # Its late runs may never end there. They travel with it.
                 stop_settling_on(self._pair, self._wave, self._pair.new)
-            settle_to_the_end(self._pair, self._wave)
+            patience = timedelta() if self._pair.session.is_going_back else self._request.wave.idle_timeout
+            settle_to_the_end(self._pair, self._wave, patience)
 
     def _pass_the_gates(self) -> bool:
         pair, request = self._pair, self._request
@@ -162,14 +165,18 @@ class _WaveMove:
         if plan.problems or not plan.dags:
             return False
         pair.journal.entries.begin_with(users_dags(dags, pair.journal.entries))
-        pair.journal.entries.code_links = plan.code_links
+        pair.journal.entries.code_links, pair.journal.entries.settings_used = plan.code_links, plan.settings_used
         return True
 
     def _move(self) -> None:
-        pair, plan, copier = self._pair, self._outcome.plan, Copier(self._pair)
+        pair, plan = self._pair, self._outcome.plan
+        copier = Copier(pair, plan.setting_users)
         self._outcome.copied = copier.copied
         # The slow copying comes first, while everything still runs.
         copier.copy_ahead(plan.facts())
+        # A DAG that was deleted on the new side goes back to the history that the old side has.
+        prover = Prover(pair, copier, {dag.dag_id: dag.facts.runs for dag in plan.dags if not dag.was_deleted})
+        prover.prove_all()
         # Nothing is paused until both sides are known to answer.
         pair.on_both(lambda side: side.stand_by())
         copier.find_tried_out(list(plan.facts()))
@@ -182,9 +189,10 @@ class _WaveMove:
             may_split_runs=pair.target.database is not None,
         )
         self._scheduler = Scheduler(plan.groups(), patience)
-        hand_over(pair, self._wave, self._scheduler, BatchMover(pair, self._request, plan, self._scheduler, copier))
+        mover = BatchMover(pair, self._request, plan, self._scheduler, copier, prover)
+        hand_over(pair, self._wave, self._scheduler, mover)
         undo_late_pauses(pair, self._wave)
-        settle_to_the_end(pair, self._wave)
+        settle_to_the_end(pair, self._wave, self._request.wave.idle_timeout)
 
     def _put_things_right(self, cause: str) -> None:
         log.info("Stopping: %s", cause)

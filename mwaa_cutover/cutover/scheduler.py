@@ -64,7 +64,7 @@ class Scheduler:
         if fenced := [it for it in self.groups(Phase.FENCED) if self._decide(it, look) is not Step.WAIT]:
             return Batch(fenced)
         ready = self.to_fence(self.states, look)
-        # Behind the fence only the latest runs' tasks are read, so a change to an older one must be copied just before.
+        # A copy just before the fence keeps the pause short, and spares the group a second one if history has changed.
         # A group that is always busy again by then goes without, once half its time is over.
         is_late = look.at >= self._patience.avoids_ticks_until or self._patience.may_hurry(look.at)
         if copied := [group for group in ready if is_late and self.states[group].was_copied]:
@@ -100,7 +100,9 @@ class Scheduler:
         """From now on each goes in a batch of its own, so that it cannot fail others."""
         for group in groups:
             state = self.states[group]
-            self.states[group] = replace(state, failures=state.failures + 1, obstacle=Decision(Step.PUT_BACK, why))
+            self.states[group] = replace(
+                state, failures=state.failures + 1, was_copied=False, obstacle=Decision(Step.PUT_BACK, why)
+            )
 
     def give_up_on(self, is_unsafe: Callable[[str], bool], why: str) -> None:
         for group in self.groups(Phase.WAITING):

@@ -7,9 +7,13 @@ from mwaa_cutover.config import Wave
 from mwaa_cutover.cutover.copying import Copied, Copier
 from mwaa_cutover.cutover.logs import CopiedLogs, copy_logs
 from mwaa_cutover.cutover.plan.gates import presence_problem
+from mwaa_cutover.cutover.proving import Prover
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.ownership import owner
+from mwaa_cutover.model.records import SettingChanges
 from mwaa_cutover.model.selection import select, users_dags
+from mwaa_cutover.model.setting_users import setting_users
+from mwaa_cutover.proof.settings import preview_settings
 from mwaa_cutover.sides.migration import Migration
 
 
@@ -21,6 +25,7 @@ class Sync:
     runs: dict[str, int]  # by DAG, on the source
     already_moved: list[str]
     left_out: dict[str, str]
+    settings: SettingChanges
     executed: bool = False
     copied: Copied = field(default_factory=Copied)
     logs: CopiedLogs | None = None
@@ -57,6 +62,7 @@ def sync(
         survey = pair.old.survey(
             [dag_id for dag_id, side in owners.items() if side == "old" and dag_id not in left_out]
         )
+        users = setting_users(journal.settings_used, [], "new", dags, journal)
         result = Sync(
             wave.name if wave else None,
             pair.old.name,
@@ -64,14 +70,17 @@ def sync(
             runs={dag_id: facts.runs for dag_id, facts in survey.dags.items()},
             already_moved=[dag_id for dag_id, side in owners.items() if side == "new"],
             left_out=left_out | survey.unreadable,
+            settings=preview_settings(pair, "new", users),
         )
         if approve:
             approve(result)
             journal.begin_with(everything)
+            copied_before = {d: runs for d, runs in result.runs.items() if d in pair.checkpoints("old")}
             for dag_id in survey.dags if afresh else ():
                 pair.checkpoints("old").pop(dag_id, None)
-            copier = Copier(pair)
+            copier = Copier(pair, users)
             copier.copy_ahead(survey.dags)
+            Prover(pair, copier, copied_before).prove_all()
             result.executed, result.copied = True, copier.copied
             if log_days:
                 result.logs = copy_logs(pair, [*result.runs, *result.already_moved], log_days)

@@ -33,8 +33,12 @@ class LinkGraph:
     def __init__(
         self, config: Config, *, in_code: Iterable[Link], in_airflow: Iterable[Link], pool_slots: Mapping[str, int]
     ) -> None:
-        # A pool ties DAGs only if it is a lock. One whose size is unknown may be.
-        links = [link for link in in_code if link.kind != "pool" or pool_slots.get(link.via, 1) == 1]
+        def is_limit(pool: Link) -> bool:
+            """Each side has all of a pool's slots, so a split doubles them. That matters if its DAGs can fill it."""
+            slots = pool_slots.get(pool.via, 1)  # -1 means no limit
+            return pool.via not in config.split_pools and (slots == 1 or 0 <= slots < pool.demand)
+
+        links = [link for link in in_code if link.kind != "pool" or is_limit(link)]
         # Of two records of one link, the code's says more: it has the file and the line.
         known = {(link.upstream, link.downstream, link.kind) for link in links}
         links += [link for link in in_airflow if (link.upstream, link.downstream, link.kind) not in known]

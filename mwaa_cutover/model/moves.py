@@ -7,10 +7,10 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict, Field
 
 from mwaa_cutover.config import SideName
-from mwaa_cutover.model.records import Link, Tick
+from mwaa_cutover.model.records import Link, SettingsUsed, Tick
 
 FORMAT = 1
-# How long after an unpause we go on making runs for ticks that Airflow skips. Later skips are its own doing.
+# For this long after an unpause, we make a run for any tick that Airflow skips. Later, only while late runs hold it up.
 SETTLE_PERIOD = timedelta(seconds=90)
 
 
@@ -40,6 +40,7 @@ class Move(BaseModel):
     unpaused_at: datetime | None = Field(default=None, alias="opened_at")
     # We began to stop its waiting tasks on the source. There, it must be settled before it may be unpaused.
     stops_tasks: bool = False
+    timetable: str | None = None  # its digest, by which the ledger knows that the schedule has been edited since
     settled_until: datetime | None = None
     late_runs: int = Field(default=0, alias="owed_runs")  # made by us, for ticks that fell in the pause
 
@@ -92,6 +93,7 @@ class Entries(BaseModel):
     checkpoints: dict[str, dict[SideName, dict[str, int]]] = Field(default_factory=dict, alias="marks")
     # The links that only the code shows, as the last `run` saw them. A rollback must not wait for `check`.
     code_links: list[Link] = []
+    settings_used: dict[str, SettingsUsed] = {}  # likewise, by DAG
 
     def begin_with(self, dag_ids: Iterable[str]) -> None:
         if self.known_dags is None:

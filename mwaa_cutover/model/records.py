@@ -1,8 +1,10 @@
 """What a side reports about its DAGs, runs and ticks. Our DAGs use these too, so this file is shipped to MWAA."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from typing import Any
 
 OUR_PREFIX = "mwaa_cutover_"
@@ -12,8 +14,13 @@ AUTOMATED = ("scheduled", "backfill")
 LIVE = ("running", "restarting", "queued")
 # Those of a task that only its own side can go on with. "resuming" is our word for one whose trigger has fired.
 TIED = ("deferred", "resuming", "awaiting_input")
+DEFAULT_POOL = "pool default_pool"
+# The parts of a run that have a checksum each, and that tasks can read.
+RUN, TASKS, XCOMS = "run", "task instances", "XComs"
 # A task that no worker has taken after this long is waiting for a slot, not about to start.
 STUCK_IN_QUEUE = timedelta(seconds=10)
+# Between asking a task's process to end and killing it, Airflow 3 waits this long.
+KILL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class DagFacts:
     created_at: datetime | None = None
     is_summary_free_text: bool = False  # an EventsTimetable's is its description, which Airflow 2 does not store
     condition: Any = None  # on datasets; it is part of `schedule` too
+    starts_unpaused: bool = False  # if it were deleted, and parsed again
 
 
 @dataclass(frozen=True, order=True)
@@ -65,6 +73,7 @@ class Link:
     file: str = ""
     line: int = 0
     is_in_code_only: bool = False  # Airflow itself does not know of it
+    demand: int = 0  # on a pool: the most slots that its DAGs could fill at once
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,7 @@ class Survey:
     unreadable: dict[str, str]
     links: list[Link]
     pool_slots: dict[str, int] = field(default_factory=dict)
+    xcom_backend: str | None = None  # where the side says
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,10 @@ class Activity:
     has_backfill: bool = False
     times_out_at: datetime | None = None  # when `dagrun_timeout` would fail an open run
     last_started: datetime | None = None
+    callback: str | None = None  # one that may still be running, though its task or run has ended
+    # Where the side knows: a digest of its timetable, and when the DAG was last edited.
+    timetable: str | None = None
+    edited_at: datetime | None = None
 
     def work(self, *states: str) -> str | None:
         return next((str(task) for task in self.tasks if task.state in states and not task.only_waits), None)
@@ -113,17 +127,35 @@ class Activity:
         return "a backfill is open" if self.has_backfill else self.work(*TIED)
 
     @property
+    def working(self) -> str | None:
+        """What must be waited for, even if open runs may travel."""
+        return self.tied_work or self.work(*LIVE) or self.callback
+
+    @property
     def to_stop(self) -> list[OpenTask]:
         return [task for task in self.tasks if task.only_waits and task.state in LIVE + TIED]
 
     @property
     def busy(self) -> str | None:
         """Why it is not idle."""
-        return self.tied_work or self.work(*LIVE) or next(map(str, self.to_stop), None) or self.open_run
+        return self.working or next(map(str, self.to_stop), None) or self.open_run
 
 
 # What a DAG that has been deleted is doing.
 GONE = Activity(paused=True, catchup=False, due=None)
+
+
+def calling_back(kind: str, name: str) -> str:
+    return f"a callback of {kind} `{name}` may be running"
+
+
+@dataclass(frozen=True)
+class CallbackUse:
+    """Which ends of one DAG's runs and tasks have callbacks."""
+
+    run_states: list[str]
+    # Each as `<task id> <state>`. Only success and retry, because Airflow 3 stores a failure after its callbacks.
+    tasks: list[str]
 
 
 @dataclass(frozen=True)
@@ -163,6 +195,36 @@ class RunSum:
     is_carried: bool  # it has not changed here since the last copy to the other side
     written: datetime | None  # when Airflow last changed any of it
     parts: dict[str, int]
+    run_type: str = "scheduled"
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Of one DAG on one side: what is missing from before these times has been cleaned up, not deleted by a person."""
+
+    runs: datetime
+    tasks: datetime
+    xcoms: datetime
+    named_runs: dict[str, datetime]  # when, by the audit log, someone last deleted each run or something of it
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """A digest of the runs that a DAG had at one moment, and of the tasks and XComs of the finished ones."""
+
+    last_run: int  # the side's own ids
+    open_runs: list[int]
+    digest: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What makes the target's history of one DAG equal to the source's."""
+
+    resend: dict[str, list[str]]  # by the source's run id, the parts that replace the target's
+    remove: list[str]  # the target's run ids
 
 
 @dataclass(frozen=True)
@@ -172,6 +234,7 @@ class Event:
     consumed_by: list[str]  # runs that were made on this side
     is_consumed: bool  # by those, or by copies
     is_queued: bool
+    is_copy: bool = False  # the run that produced it was on the other side
 
 
 @dataclass(frozen=True)
@@ -206,6 +269,49 @@ class Note:
     reason: str
 
 
+class Use(Enum):
+    """Whether some DAGs use a setting: a variable, connection or pool, named as `<kind> <key>`."""
+
+    NO = auto()
+    MAYBE = auto()
+    KNOWN = auto()
+
+    @classmethod
+    def of(cls, item: str, names: Collection[str]) -> "Use":
+        """Among `names`, a kind alone stands for settings of that kind whose keys the code does not show."""
+        return cls.KNOWN if item in names else cls.MAYBE if item.partition(" ")[0] in names else cls.NO
+
+
+@dataclass(frozen=True)
+class SettingsUsed:
+    """By one DAG, as far as its code shows."""
+
+    used: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SettingUsers:
+    """The settings that the moving DAGs use and write, and those that the target's other DAGs use."""
+
+    moving: Collection[str] = ()
+    written: Collection[str] = ()
+    staying: Collection[str] = ()
+
+    def would_notice(self, item: str) -> bool:
+        """Whether the moving DAGs need it to be the same on both sides. A connection may rightly differ."""
+        return not item.startswith("connection ") and Use.of(item, self.moving) is not Use.NO
+
+
+@dataclass(frozen=True)
+class SettingChanges:
+    """What a merge does to the target."""
+
+    changed: dict[str, str] = field(default_factory=dict)  # by item: added, overwritten or deleted
+    conflicts: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Settled:
     at: datetime
@@ -213,6 +319,7 @@ class Settled:
     coming: Tick | None
     may_skip_coming: bool  # Airflow is still behind, so it may skip that tick too
     awaits_sensor: bool = False  # one that has moved has not deferred again yet, so it cannot be given its deadline
+    is_full: bool = False  # late runs fill `max_active_runs`, and the DAG would keep up without them
 
 
 def other_next_run(actual: Tick | None, expected: Tick | None) -> str:

@@ -11,7 +11,7 @@ from mwaa_cutover.preflight import lint, secrets
 from mwaa_cutover.preflight.evidence import Evidence
 from mwaa_cutover.preflight.findings import CheckedDag, Finding, Report, found, merged
 from mwaa_cutover.preflight.imports import Import, airflow_imports, image_packages
-from mwaa_cutover.preflight.links import find_links
+from mwaa_cutover.preflight.links import find_links, settings_used
 from mwaa_cutover.preflight.probe.facts import Site
 from mwaa_cutover.preflight.rules import (
     access,
@@ -97,8 +97,16 @@ class _Check:
         findings += rendering.renderings(evidence, findings)
         findings += loading.lints(evidence, findings)
         findings += self._gaps(evidence)
+        used = settings_used(evidence)
         dags = [
-            CheckedDag(dag.dag_id, dag.file, tuple(dag.owners), tuple(dag.tags), dag.timetable == "ContinuousTimetable")
+            CheckedDag(
+                dag.dag_id,
+                dag.file,
+                tuple(dag.owners),
+                tuple(dag.tags),
+                dag.timetable == "ContinuousTimetable",
+                used[dag.dag_id],
+            )
             for _, dag in sorted((evidence.dags | evidence.old.dags).items())
         ]
         versions = self._subject.old.version, self._subject.new.version

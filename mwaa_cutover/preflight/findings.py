@@ -6,7 +6,7 @@ from datetime import date
 from typing import Literal
 
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.records import Link, SettingsUsed
 from mwaa_cutover.preflight.probe.facts import Site
 
 Severity = Literal["blocker", "warning", "info"]
@@ -119,6 +119,7 @@ class CheckedDag:
     owners: tuple[str, ...]
     tags: tuple[str, ...]
     is_continuous: bool
+    settings: SettingsUsed = field(default_factory=SettingsUsed)
 
 
 @dataclass(frozen=True)

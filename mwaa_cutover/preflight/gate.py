@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.records import Link, SettingsUsed
 from mwaa_cutover.preflight import waivers
 from mwaa_cutover.preflight.cache import checked
 from mwaa_cutover.preflight.check import WHOLE_FOLDER
@@ -22,6 +22,7 @@ class Obstacles:
     # Kept apart, because a move must be possible, and resumable, from a machine that cannot run the check.
     unchecked: list[str] = field(default_factory=list)
     links: list[Link] | None = None  # None if no code was read
+    settings_used: dict[str, SettingsUsed] = field(default_factory=dict)
 
 
 def obstacles(config: Config, dag_ids: Collection[str], progress: Progress) -> Obstacles:
@@ -52,7 +53,11 @@ def obstacles(config: Config, dag_ids: Collection[str], progress: Progress) -> O
             place = "" if it.file == "." else f"{it.file}:{it.line}: "
             sentences = result.unchecked if it.rule == "not-checked" else result.blockers
             sentences.append(f"{some(hit)}: {place}{it.message} {it.mend} Or waive `{it.rule}`.")
-    return replace(result, links=report.links) if report.dags else result
+    return (
+        replace(result, links=report.links, settings_used={dag.dag_id: dag.settings for dag in report.dags})
+        if report.dags
+        else result
+    )
 
 
 def _is_global(finding: Finding) -> bool:

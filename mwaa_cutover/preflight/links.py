@@ -1,12 +1,12 @@
 """Which DAGs depend on each other, as far as their code says."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.records import Link, SettingsUsed
 from mwaa_cutover.preflight.evidence import Evidence, Task
 from mwaa_cutover.preflight.findings import UnknownLink
 from mwaa_cutover.preflight.probe.facts import HOLE, STAND_IN, Site, Use
@@ -24,6 +24,7 @@ _TRIGGER_CALL = re.compile(r"airflow\..*\.(TriggerDagRunOperator|trigger_dag)\(\
 _LOOKUP_CALL = re.compile(
     r"(airflow\..*\b(DagRun\.find|XCom\.get_\w+)|context\.ti\.get_(dr_count|ti_count|\w+_states?))\(\)"
 )
+_MAX_MAP_LENGTH = 1024
 
 Ends = dict[str, dict[str, Site]]  # by the thing that is shared, then by DAG
 
@@ -34,6 +35,20 @@ def is_known(name: Any) -> bool:
 
 def kind_of(task: Task) -> str | None:
     return next((kind for name, kind in _OPERATORS.items() if task.is_a(name)), None)
+
+
+def settings_used(evidence: Evidence) -> dict[str, SettingsUsed]:
+    """By the code of both sides. A kind of setting stands alone where the code does not show the key."""
+    used: dict[str, set[str]] = defaultdict(set)
+    written: dict[str, set[str]] = defaultdict(set)
+    for task in (*evidence.tasks, *(task for dag in evidence.old.dags.values() for task in evidence.tasks_of(dag))):
+        variables = [(name, is_write) for name, is_write, _ in _variable_uses(task)]
+        for name, is_write in variables + [(None, True)] * bool(task.facts.gaps):
+            item = f"variable {name}" if is_known(name) else "variable"
+            used[task.dag_id].add(item)
+            written[task.dag_id] |= {item} if is_write else set()
+        used[task.dag_id] |= {f"pool {pool}"} if (pool := _pool_of(task)) else set()
+    return {dag_id: SettingsUsed(tuple(sorted(used[dag_id])), tuple(sorted(written[dag_id]))) for dag_id in used}
 
 
 def find_links(evidence: Evidence) -> tuple[list[Link], list[UnknownLink]]:
@@ -110,16 +125,10 @@ def _variables(tasks: list[Task]) -> Iterator[Link | UnknownLink]:
     readers: dict[str, set[str]] = defaultdict(set)
     unnamed_reads = []
     for task in tasks:
-        for name in task.dag.variables if task.task_id is None else ():
-            readers[name].add(task.dag_id)
-        for use in task.facts.uses:
-            if call := _VARIABLE_CALL.fullmatch(use.name):
-                name, is_write = _first(use, "key", "0"), call[1] != "get"
-            elif read := _VARIABLE_IN_CONTEXT.fullmatch(use.name):
-                name, is_write = read[1] or _first(use, "key", "0"), False
-            else:
-                continue
-            if not is_known(name):
+        for name, is_write, use in _variable_uses(task):
+            if not use:
+                readers[name].add(task.dag_id)
+            elif not is_known(name):
                 site, reason = task.place(use), f"it {'writes' if is_write else 'reads'} a variable named at run time"
                 unknown = UnknownLink(task.dag_id, "variable", reason, site.file, site.line)
                 yield from [unknown] if is_write else ()
@@ -130,22 +139,49 @@ def _variables(tasks: list[Task]) -> Iterator[Link | UnknownLink]:
                 readers[name].add(task.dag_id)
     for name, sites in writers.items():
         for writer, site in sites.items():
-            yield from (Link(writer, reader, "variable", name, site.file, site.line, True) for reader in readers[name])
+            # Two writers must be together too, or each side would end up with a value of its own.
+            others = readers[name] | {next(iter(sites))}
+            yield from (Link(writer, other, "variable", name, site.file, site.line, True) for other in others)
     writing = {dag_id for sites in writers.values() for dag_id in sites}
     yield from (unknown for unknown in unnamed_reads if writing - {unknown.dag_id})
+
+
+def _variable_uses(task: Task) -> Iterator[tuple[Any, bool, Use | None]]:
+    """Each key, whether it is written, and where. A key that is read while the file is parsed has no place."""
+    yield from ((name, False, None) for name in (task.dag.variables if task.task_id is None else ()))
+    for use in task.facts.uses:
+        if call := _VARIABLE_CALL.fullmatch(use.name):
+            yield _first(use, "key", "0"), call[1] != "get", use
+        elif read := _VARIABLE_IN_CONTEXT.fullmatch(use.name):
+            yield read[1] or _first(use, "key", "0"), False, use
+
+
+def _pool_of(task: Task) -> str | None:
+    pool = task.facts.settings.get("pool")
+    return str(pool) if is_known(pool) and pool != "default_pool" else None
+
+
+def _most_slots(task: Task) -> int:
+    """That the task's instances could fill at once."""
+    settings = task.facts.settings
+    instances = (task.facts.instances or _MAX_MAP_LENGTH) if task.facts.is_mapped else 1
+    at_once = instances * int(task.dag.settings["max_active_runs"])
+    return int(settings.get("pool_slots") or 1) * min(at_once, int(settings.get("max_active_tis_per_dag") or at_once))
 
 
 def _pools(tasks: list[Task]) -> Iterator[Link]:
     """A chain through each pool's DAGs, both ways. Only the live environment knows how many slots the pool has."""
     members: dict[str, dict[str, Task]] = defaultdict(dict)
+    demand = Counter[str]()
     for task in tasks:
-        if is_known(pool := task.facts.settings.get("pool")) and pool != "default_pool":
-            members[str(pool)].setdefault(task.dag_id, task)
+        if pool := _pool_of(task):
+            members[pool].setdefault(task.dag_id, task)
+            demand[pool] += _most_slots(task)
     for name, users in members.items():
         for one, other in pairwise(users.values()):
             site = one.argument("pool", name)
-            yield Link(one.dag_id, other.dag_id, "pool", name, site.file, site.line, True)
-            yield Link(other.dag_id, one.dag_id, "pool", name, site.file, site.line, True)
+            yield Link(one.dag_id, other.dag_id, "pool", name, site.file, site.line, True, demand[name])
+            yield Link(other.dag_id, one.dag_id, "pool", name, site.file, site.line, True, demand[name])
 
 
 def _first(use: Use, *names: str) -> Any:

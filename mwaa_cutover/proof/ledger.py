@@ -1,15 +1,16 @@
 """The ledger: each interval and dataset event that was due for a DAG, and which side ran it. Pure."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
 from mwaa_cutover.config import SideName
+from mwaa_cutover.model.moves import Move, last_arrival
 from mwaa_cutover.model.ownership import Owner, Ownership
 from mwaa_cutover.model.proven import RunSpan
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, History, Run, Tick
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, Activity, Event, History, Run, Tick
 
 OVERDUE = timedelta(minutes=10)
 
@@ -36,6 +37,18 @@ class Observed:
     state: Ownership
     catchup: bool
     now: datetime
+    ticks_known_since: datetime | None = None
+
+    def by_todays_timetable(self, dag: Activity) -> Observed:
+        """If the schedule has been edited since a move, nothing says which ticks there were before that edit."""
+
+        def is_outdated(move: Move) -> bool:
+            return bool(dag.timetable and move.timetable) and move.timetable != dag.timetable
+
+        if not any(map(is_outdated, self.state.moves)):
+            return self
+        moves = [move.model_copy(update={"due": None}) if is_outdated(move) else move for move in self.state.moves]
+        return replace(self, state=replace(self.state, moves=moves), ticks_known_since=dag.edited_at)
 
 
 @dataclass(frozen=True)
@@ -59,8 +72,9 @@ def gaps(dag: Observed) -> list[tuple[Tick, datetime]]:
 
 def ledger_lines(dag: Observed, gap_ticks: Iterable[Tick]) -> list[Line]:
     runs = _by_moment(dag)
+    known = [tick for tick in gap_ticks if not dag.ticks_known_since or tick.run_after > dag.ticks_known_since]
     expected = {
-        tick.start: tick for tick in (*gap_ticks, *_anchors(dag)) if tick.run_after <= dag.now or tick.start in runs
+        tick.start: tick for tick in (*known, *_anchors(dag)) if tick.run_after <= dag.now or tick.start in runs
     }
     lines = [_judge_run(dag, moment, sides, is_tick=moment in expected) for moment, sides in runs.items()]
     # A run that events started is counted by those events, unless something is wrong with the run itself.
@@ -163,6 +177,15 @@ def _judge_gaps(dag: Observed, ticks: list[Tick], made: list[Line]) -> list[Line
     return lines
 
 
+def _reached_only_the_twin(dag: Observed, at: datetime, events: Mapping[SideName, Event]) -> bool:
+    """Whether an event happened on the side that did not own the DAG at that time."""
+    arrival = last_arrival([move for move in dag.state.moves if move.paused_at <= at])
+    home: SideName = arrival.home if arrival else "old"
+    was_running = next((move.was_running for move in dag.state.moves if move.paused_at > at), dag.state.should_run)
+    has_origin = any(not event.is_copy for side, event in events.items() if side != home)
+    return was_running and has_origin and (home not in events or events[home].is_copy)
+
+
 def _judge_events(dag: Observed) -> list[Line]:
     seen = {side: {(event.uri, event.at): event for event in history.events} for side, history in dag.histories.items()}
     arrival = dag.state.arrival
@@ -182,6 +205,7 @@ def _judge_events(dag: Observed) -> list[Line]:
         elif here is None and at > (arrival.paused_at if arrival else at.min.replace(tzinfo=at.tzinfo)):
             verdict, sides = "stray", tuple(events)
         else:
-            verdict = "missed" if in_a_pause or any(event.is_queued for event in events.values()) else "skipped"
+            is_queued = any(event.is_queued for event in events.values())
+            verdict = "missed" if in_a_pause or is_queued or _reached_only_the_twin(dag, at, events) else "skipped"
         lines.append(Line("event", at, verdict, sides, uri))
     return lines

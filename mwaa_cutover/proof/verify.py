@@ -8,10 +8,11 @@ from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.ownership import Listings, Ownership
 from mwaa_cutover.model.proven import failing_streak, real_runs
-from mwaa_cutover.model.records import History
+from mwaa_cutover.model.records import GONE, History, SettingUsers
 from mwaa_cutover.model.selection import select, users_dags
 from mwaa_cutover.proof.compare import Content, compare_sides
 from mwaa_cutover.proof.ledger import FAULTS, DagLedger, LedgerVerdict, Observed, gaps, ledger_lines
+from mwaa_cutover.proof.settings import conflict_problems, preview_settings
 from mwaa_cutover.sides.pair import Pair
 
 VERDICTS: tuple[LedgerVerdict, ...] = ("once", "doubled", "missed", "stray", "pending", "skipped")
@@ -22,13 +23,15 @@ class Ledger:
     totals: dict[LedgerVerdict, int]
     dags: list[DagLedger]
     content: dict[str, Content] = field(default_factory=dict)
+    conflicts: list[str] = field(default_factory=list)  # of settings that the DAGs might use, a sentence each
 
     @property
     def exit_code(self) -> Exit:
         if any(dag.is_dark for dag in self.dags):
             return Exit.DARK
         has_faults = any(self.totals[verdict] for verdict in FAULTS) or any(dag.owner == "both" for dag in self.dags)
-        return Exit.REFUSED if has_faults or any(dag.differences for dag in self.content.values()) else Exit.DONE
+        differs = self.conflicts or any(dag.differences for dag in self.content.values())
+        return Exit.REFUSED if has_faults or differs else Exit.DONE
 
 
 def verify(pair: Pair, wave: Wave | None) -> Ledger:
@@ -38,6 +41,11 @@ def verify(pair: Pair, wave: Wave | None) -> Ledger:
     pair.stand_by(dags)
     pair.journal.reload()
     return replace(make_ledger(pair, dag_ids, pair.dags()), content=compare_sides(pair, dag_ids))
+
+
+def with_conflicts(pair: Pair, ledger: Ledger) -> Ledger:
+    conflicts, dag_ids = preview_settings(pair, "new", SettingUsers()).conflicts, [dag.dag_id for dag in ledger.dags]
+    return replace(ledger, conflicts=conflict_problems(conflicts, pair.journal.entries.settings_used, dag_ids))
 
 
 def read_histories(
@@ -70,7 +78,7 @@ def make_ledger(pair: Pair, dag_ids: Collection[str], dags: Listings) -> Ledger:
             state=states[dag_id],
             catchup=dag_id in activities and activities[dag_id].catchup,
             now=now,
-        )
+        ).by_todays_timetable(activities.get(dag_id, GONE))
         for dag_id in dag_ids
     }
     answers = pair.on_both(lambda side: side.ticks({d: gaps(observed[d]) for d in looks[side.which].dags}))

@@ -1,23 +1,39 @@
 """What a command may ask of one side, whatever kind of side it is."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
 from mwaa_cutover.airflow_api.client import RETRY_SECONDS, Airflow
 from mwaa_cutover.aws.account import EnvironmentFacts
-from mwaa_cutover.bundle.messages import Exported, Imported
+from mwaa_cutover.bundle.messages import Exported, Imported, MergeTerms
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.model.moves import Move
-from mwaa_cutover.model.records import Caller, Dag, History, Look, OpenTask, PastRun, RunSum, Settled, Survey, Tick
+from mwaa_cutover.model.records import (
+    Caller,
+    Dag,
+    History,
+    Inventory,
+    Look,
+    OpenTask,
+    PastRun,
+    Repair,
+    Retention,
+    RunSum,
+    SettingChanges,
+    Settled,
+    Survey,
+    Tick,
+)
 from mwaa_cutover.state.lock import Lease
 
 START_SECONDS = 900
 
 # By DAG, how far its history has been copied from a side. None means not at all. Only that side can read the number.
 Checkpoints = Mapping[str, int | None]
+Gaps = Mapping[str, list[tuple[Tick, datetime]]]
 
 
 @dataclass(frozen=True)
@@ -40,15 +56,26 @@ class Session:
 
 
 @dataclass(frozen=True)
+class Order:
+    """What the source is to put into one bundle."""
+
+    since: Checkpoints
+    is_fenced: bool = False  # only then do open runs go
+    with_settings: bool = False
+    settings_since: int | None = None  # a checkpoint. A side that can tell sends only the settings that have changed
+    repairs: Mapping[str, Repair] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Delivery:
     """What the target needs to know to load one bundle."""
 
     bundle: str
-    pair: str  # names the merge base of the settings
-    arrival_count: str
+    terms: MergeTerms
     # For each fenced DAG, the run that the source would have made next. Empty for a copy ahead of the fence.
-    handing_over: Mapping[str, Tick | None]
+    handing_over: Mapping[str, Tick | None] = field(default_factory=dict)
     own_schedule: tuple[str, ...] = ()  # those of them that go on by the target's schedule, whatever the source's was
+    repairs: Mapping[str, Repair] = field(default_factory=dict)
 
 
 class Side(Protocol):
@@ -104,7 +131,7 @@ class Side(Protocol):
 
     def history(self, since: Mapping[str, datetime | None], *, with_events: bool = False) -> dict[str, History]: ...
 
-    def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
+    def ticks(self, gaps: Gaps) -> dict[str, list[Tick]]:
         """For each DAG, the ticks that come after a given one and start before a given moment."""
 
     def code(self, dag_ids: Collection[str]) -> dict[str, str]:
@@ -112,10 +139,12 @@ class Side(Protocol):
 
     # Copying. With `is_bulk` a call is one of many long ones, and its answer is not urgent.
 
-    def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
-        """Put what has changed into a bundle. Open runs go only if the DAGs are fenced."""
+    def export(self, order: Order, *, is_bulk: bool) -> Exported: ...
 
     def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported: ...
+
+    def preview_settings(self, bundle: str, terms: MergeTerms) -> SettingChanges:
+        """What loading the bundle would do to the variables, connections and pools. It changes nothing."""
 
     def erase(self, bundle: str, *, is_bulk: bool) -> None: ...
 
@@ -151,6 +180,11 @@ class Database(Protocol):
     """The capability of a side whose metadata database we can reach, and which can therefore store history."""
 
     def checksums(self, since: Checkpoints, with_tries: bool) -> dict[str, list[RunSum]]: ...
+
+    def retention(self, dag_ids: Collection[str]) -> dict[str, Retention]: ...
+
+    def inventories(self, earlier: Mapping[str, Inventory | None]) -> dict[str, Inventory]:
+        """One that is taken over the runs of an earlier one equals it, unless someone has changed those runs."""
 
     def latest_runs(self, since: datetime, limit: int) -> dict[str, list[PastRun]]: ...
 

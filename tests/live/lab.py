@@ -116,13 +116,16 @@ class Lab:
         """Upload a DAG file, in which START is about now, and wait until its DAGs are parsed. Returns START."""
         return self.deploy_many([source], dag_ids, **options)
 
-    def deploy_many(self, sources, dag_ids, *, start_ago=0, sides=SIDES):
+    def deploy_many(self, sources, dag_ids, *, start_ago=0, sides=SIDES, checked=False):
+        """With `checked`, the files are in the DAG folder on this machine too, so `run` knows their code."""
         start = datetime.fromtimestamp(int(time.time()) - start_ago, UTC).isoformat()
         head = f"{self.HEAD}START = datetime.fromisoformat({start!r})\n"
         for source in sources:
             self.files.append(key := f"dags/case_{next(self._numbers)}.py")
             for side in sides:
                 self.s3.put_object(Bucket=self.bucket(side), Key=key, Body=head + textwrap.dedent(source))
+            if checked:
+                (self.root / key).write_text(head + textwrap.dedent(source))
         self.dag_ids += dag_ids
         for side in sides:
             eventually(lambda side=side: self._has_parsed(side, dag_ids), 60 + len(dag_ids), f"{dag_ids} on {side}")
@@ -136,6 +139,14 @@ class Lab:
                 [programs.postgres_folder() / "psql", url, "-c", "VACUUM ANALYZE"], capture_output=True, check=True
             )
 
+    def clean_database(self, side, before):
+        url = self.running.variables[f"SANDBOX_{side.upper()}_DB_URL"].replace("postgresql:", "postgresql+psycopg2:")
+        env = os.environ | {"AIRFLOW_HOME": str(self.root / side), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": url}
+        airflow = programs.airflow_python(self.config.side(side).airflow_version).with_name("airflow")
+        options = ["--clean-before-timestamp", iso(before), "--tables", "dag_run,task_instance,xcom,log"]
+        done = subprocess.run([airflow, "db", "clean", *options, "--skip-archive", "-y"], env=env, capture_output=True)
+        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
     def tidy(self):
         """Leave the sandbox quiet for the next test."""
         for command in self._commands:
@@ -144,6 +155,7 @@ class Lab:
             self.sql(side, "UPDATE dag SET is_paused = true WHERE dag_id = ANY(%s)", self.dag_ids)
             for key in self.files:
                 self.s3.delete_object(Bucket=self.bucket(side), Key=key)
+                (self.root / key).unlink(missing_ok=True)
         self.dag_ids, self.settings, self.files, self._commands = [], {}, [], []
 
     def bucket(self, side):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.live.chaos import CASES, Chaos
+from tests.live.people import ACTS, People
 from tests.live.proxy import Proxy
 from tests.live.test_broken_new_side import TROUBLES, break_dags_and_go_back, break_the_environment_and_go_back
 
@@ -33,6 +34,13 @@ def test_every_kill_and_fault_at_every_step(lab, proxy):
     chaos = Chaos(lab, proxy, seed=int(os.environ.get("SEED", "1")))
     chaos.run(CASES)
     assert chaos.done.total() >= 100
+
+
+@pytest.mark.long
+def test_every_kill_follows_what_people_have_done_on_either_side(lab, proxy):
+    people = People(lab, proxy, seed=int(os.environ.get("SEED", "1")))
+    people.run(moves=6)
+    assert people.done == dict.fromkeys(ACTS, 2)
 
 
 @pytest.mark.long

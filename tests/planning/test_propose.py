@@ -85,7 +85,7 @@ def test_the_canary_is_small_and_owners_are_kept_apart_unless_told_otherwise():
     assert waves(propose(config(), facts, Wishes(by="none"))) == [["a", "b", "c"], ["d", "e", "f", "g"]]
 
 
-def test_only_a_pool_of_one_slot_ties_its_dags():
+def test_a_pool_that_its_dags_cannot_fill_does_not_tie_them():
     links = [Link("a", "b", "pool", "lock"), Link("c", "d", "pool", "wide")]
     proposal = propose(config(), estate("abcd", links=links, pool_slots={"lock": 1, "wide": 8}), Wishes(1))
     assert sorted(waves(proposal)) == [["a", "b"], ["c"], ["d"]]

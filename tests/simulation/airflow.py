@@ -48,12 +48,14 @@ class DagRun:
     is_copy: bool = False
     is_late: bool = False
     version: int = 0
+    xcom: float | None = None
 
 
 @dataclass
 class DagState:
     spec: Spec
     created: float = 0
+    edited: float = 0
     paused: bool = True
     runs: dict[float, DagRun] = field(default_factory=dict)
     open: list[DagRun] = field(default_factory=list)
@@ -61,6 +63,8 @@ class DagState:
     is_stale: bool = False  # its file is gone, or does not load
     fails: bool = False
     is_queued: bool = False  # an event of its dataset waits for a run
+    cleaned_before: float = 0
+    deleted: dict[float, float] = field(default_factory=dict)  # the audit log: when each run was deleted by hand
 
     def put(self, run):
         self.runs[run.at] = run
@@ -68,6 +72,12 @@ class DagState:
         self.open = sorted(others + [run] * (run.state not in FINISHED), key=lambda it: it.at)
         if run.kind == "scheduled" and (not self.last_scheduled or run.at >= self.last_scheduled.at):
             self.last_scheduled = run
+
+    def remove(self, at):
+        del self.runs[at]
+        self.open = [run for run in self.open if run.at != at]
+        scheduled = [run for run in self.runs.values() if run.kind == "scheduled"]
+        self.last_scheduled = max(scheduled, key=lambda run: run.at, default=None)
 
     def next_start(self, now):
         """With catchup off, Airflow skips to the last interval that has ended."""
@@ -86,8 +96,9 @@ class DagState:
 
 
 class Airflow:
-    def __init__(self, which, record):
-        self.which, self._record = which, record
+    def __init__(self, which, record, people):
+        self.which, self._record, self._people = which, record, people
+        self.settings, self.setting_versions = {}, {}
         self.dags: dict[str, DagState] = {}
         self.events: dict[str, dict[float, int]] = {}  # by producer and time, the version
         self.version, self.can_start_tasks = 0, True
@@ -100,6 +111,11 @@ class Airflow:
         if run:
             run.version = self.version
         return self.version
+
+    def set(self, item, values):
+        self.settings[item], self.setting_versions[item] = values, self.stamp()
+        if values is None:
+            del self.settings[item]
 
     def add_run(self, dag, run):
         self.stamp(run)
@@ -140,8 +156,9 @@ class Airflow:
         if run.state == "queued":
             run.state, run.started = "running", run.started or now
         elif run.done == len(dag.spec.tasks):
-            run.state, run.ended = "success", now
+            run.state, run.ended, run.xcom = "success", now, now
             dag.put(run)
+            self._people.run_ends(dag, run)
         elif not run.done and self._must_wait(dag, run):
             run.is_sensing = True
         elif dag.fails:
@@ -150,6 +167,7 @@ class Airflow:
         else:
             run.busy_until = now + dag.spec.tasks[run.done]
             self._record.append((dag.spec.dag_id, run.kind, run.at, run.done, self.which, run.events))
+            self._people.task_starts(self, dag, run)
 
     def _end_task(self, dag, run, now):
         run.busy_until, run.done = None, run.done + 1

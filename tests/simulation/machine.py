@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from mwaa_cutover.errors import Exit
 from tests.simulation.airflow import Spec
+from tests.simulation.people import ACTS, DAG
 from tests.simulation.world import CALLS, FAULTS, Fault, Killed, World, config_with
 
 # Most calls are made in every command, and these only while DAGs are paused, where the most can go wrong.
@@ -70,6 +71,7 @@ class Cutovers(RuleBasedStateMachine):
         self.running = [spec.dag_id for spec in specs if spec.dag_id != "paused"]
         for dag_id in self.running:
             self.world.set_paused("old", dag_id, False)
+        self.world.trigger(DAG)
         self.world.pass_time(age)
         self.move("new", [fault, kill])
 
@@ -79,7 +81,7 @@ class Cutovers(RuleBasedStateMachine):
 
     def _command(self, target_side, spoilers=(), **options):
         dark_before = self._dark()
-        ending = self.world.command(target_side, *spoilers, **options)
+        ending = self._resolving_conflicts(target_side, *spoilers, **options)
         self.fired += ending.fired
         if not (ending.fired or self.may_double or self.may_miss):
             assert ending.code in (Exit.DONE, Exit.PARTLY_DONE), ending
@@ -90,6 +92,35 @@ class Cutovers(RuleBasedStateMachine):
         if not isinstance(ending.error, Killed):
             for dag_id in self._dark() - self.excused - (dark_before if has_read_nothing else set()):
                 assert ending.code is Exit.DARK and dag_id in ending.named_dark, f"{dag_id} is stranded: {ending}"
+
+    def _resolving_conflicts(self, target_side, *spoilers, **options):
+        """A move may be refused for a conflict. A person then picks the value that the DAG has been using."""
+        world = self.world
+        ending = world.command(target_side, *spoilers, **options)
+        if ending.outcome and not ending.fired and (conflicts := ending.outcome.plan.settings.conflicts):
+            for item in conflicts:
+                world.resolve(item, (world.running_on(DAG) or ["new"])[0])
+            self.tally["conflicts"] += 1
+            return world.command(target_side, **options)
+        return ending
+
+    @rule(numbers=st.lists(st.integers(0, 2**32), min_size=1, max_size=3))
+    def people_act(self, numbers):
+        for number in numbers:
+            what = random.Random(number).choice(ACTS)
+            self.tally[what] += self.world.people.act(what)
+
+    @invariant()
+    def each_task_sees_what_it_would_have_seen_without_any_move(self):
+        assert DAG in self.may_double or not (wrong := self.world.people.wrong_inputs), wrong
+
+    @invariant()
+    def no_clean_up_has_erased_the_only_copy(self):
+        kept = {at for airflow in self.world.airflow.values() for at in getattr(airflow.dags.get(DAG), "runs", ())}
+        deleted = {
+            at for airflow in self.world.airflow.values() for at in getattr(airflow.dags.get(DAG), "deleted", ())
+        }
+        assert self.world.people.cleaned <= kept | deleted or DAG in self.may_double
 
     @rule(trouble=st.sampled_from(TROUBLES), seconds=st.integers(0, 70), spoilers=st.tuples(faults, faults))
     def break_the_new_side_and_go_back(self, trouble, seconds, spoilers):
@@ -106,7 +137,7 @@ class Cutovers(RuleBasedStateMachine):
             # With catchup off, one Airflow that was down would skip those ticks too.
             self.may_miss |= {dag_id for dag_id, spec in specs.items() if spec.period and not spec.catchup}
         elif trouble == "edited schedule":
-            b.spec = replace(b.spec, period=b.spec.period * 2)
+            b.spec, b.edited = replace(b.spec, period=b.spec.period * 2), world.now
             self.may_miss.add("b")
         else:
             new.deploy(specs["b"], world.now) if trouble == "deleted" else new.dags.pop("b")
@@ -159,7 +190,7 @@ class Cutovers(RuleBasedStateMachine):
     def check_the_end(self):
         """One clean command must mend whatever the crashes have left, and then nothing may be missing."""
         world = self.world
-        ending = world.command("new")
+        ending = self._resolving_conflicts("new")
         assert ending.code in (Exit.DONE, Exit.PARTLY_DONE) or self.may_miss, ending
         assert not self._dark(), f"{self._dark()} are stranded"
         until = world.now
@@ -170,6 +201,7 @@ class Cutovers(RuleBasedStateMachine):
         assert not missing
         self.each_dag_has_one_owner()
         self.no_task_has_run_twice()
+        self.each_task_sees_what_it_would_have_seen_without_any_move()
         consumed = [event for line in world.record for event in line[5]]
         assert len(consumed) == len(set(consumed))
         self.tally.update(["schedules", *(it.kind for it in self.fired), *(f"at {it.call}" for it in self.fired)])

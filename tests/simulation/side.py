@@ -8,20 +8,27 @@ from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
 from mwaa_cutover.errors import CutoverError, DagGoneError
 from mwaa_cutover.model.records import (
     FINISHED,
+    RUN,
+    XCOMS,
     Activity,
     Dag,
     DagFacts,
     Event,
     History,
+    Inventory,
     Link,
     Look,
     OpenTask,
+    Retention,
     Run,
+    RunSum,
+    SettingChanges,
     Settled,
     Survey,
     other_next_run,
 )
-from tests.simulation.airflow import DagRun, moment, second_of
+from tests.simulation.airflow import DagRun, DagState, moment, second_of
+from tests.simulation.settings import MemorySettings
 
 CALLS = []
 WITHOUT_OUR_TASK = ("unhealthy_parts", "stand_by", "dags", "rerun_failed_tasks")
@@ -45,7 +52,7 @@ class SimulatedSide:
     def __init__(self, process, airflow, session):
         self._process, self._world, self._airflow, self._session = process, process.world, airflow, session
         self.which, self.name = airflow.which, f"the {airflow.which} side"
-        self.facts = EnvironmentFacts("AVAILABLE", "", airflow.which, None)
+        self.facts = EnvironmentFacts("AVAILABLE", "2.10.3" if self.which == "old" else "3.3.1", airflow.which, None)
         self._in_doubt = set()
         # Read through its API, the new side needs no task of ours.
         self.database = None if session.fallback_since and self.which == "new" else self
@@ -129,30 +136,75 @@ class SimulatedSide:
         return {f"{dag_id}.py": repr(dag.spec) for dag_id, dag in self._some(dag_ids)}
 
     @call
-    def export(self, since, *, with_settings, is_fenced, is_bulk):
+    def checksums(self, since, with_tries):
+        return {dag_id: [] for dag_id in since} | {
+            dag_id: [_run_sum(run, since[dag_id]) for run in dag.runs.values()] for dag_id, dag in self._some(since)
+        }
+
+    @call
+    def retention(self, dag_ids):
+        return {
+            dag_id: Retention(
+                moment(max(dag.cleaned_before, dag.created)),
+                moment(0),
+                moment(0),
+                {f"manual__{at}": moment(when) for at, when in dag.deleted.items()},
+            )
+            for dag_id in dag_ids
+            for dag in [self._airflow.dags.get(dag_id) or DagState(None, self._world.now)]
+        }
+
+    @call
+    def inventories(self, earlier):
+        """A run's date stands for its id."""
+
+        def take(runs, before):
+            known = before.open_runs[1:] if before else [run.at for run in runs.values()]
+            unfinished = before.open_runs[0] if before else [at for at in known if runs[at].state not in FINISHED]
+            content = [at in unfinished or (runs[at].state, runs[at].xcom) for at in known if at in runs]
+            return Inventory(0, [unfinished, *known], str(content))
+
+        return {it: take(getattr(self._airflow.dags.get(it), "runs", {}), earlier[it]) for it in earlier}
+
+    @call
+    def preview_settings(self, bundle, terms):
+        return self._merge_settings(bundle, replace(terms, is_preview=True))
+
+    def _merge_settings(self, bundle, terms):
+        source = self._world.bundles[bundle][1]
+        return MemorySettings(self._airflow).merge(source, self._world.objects, terms) if source else SettingChanges()
+
+    @call
+    def export(self, order, *, is_bulk):
+        since, resent = order.since, {(d, run_id) for d, repair in order.repairs.items() for run_id in repair.resend}
         content = {
             dag_id: (
                 [
                     replace(run)
                     for run in dag.runs.values()
-                    if (run.version > (since[dag_id] or 0) if run.state in FINISHED else is_fenced)
+                    if (run.version > (since[dag_id] or 0) if run.state in FINISHED else order.is_fenced)
+                    or (dag_id, _run_id(run)) in resent
                 ],
                 list(self._airflow.events.get(dag.spec.consumes, ())),
                 dag.is_queued,
             )
             for dag_id, dag in self._some(since.keys() - {NO_DAG})
         }
-        self._world.bundles[bundle := str(self._airflow.stamp()) + self.which] = content
+        settings = order.with_settings and MemorySettings(self._airflow).changed_since(order.settings_since)
+        self._world.bundles[bundle := str(self._airflow.stamp()) + self.which] = content, settings
         return Exported(bundle, self._airflow.version, self._fingerprints(since), [])
 
     @call
     def load(self, delivery, *, is_bulk):
         self._session.held_lease.check()
-        airflow, content, unconfirmed = self._airflow, self._world.bundles[delivery.bundle], {}
+        airflow, content, unconfirmed = self._airflow, self._world.bundles[delivery.bundle][0], {}
         if unready := [dag_id for dag_id in content if dag_id not in airflow.dags or not airflow.dags[dag_id].paused]:
             raise CutoverError(f"History goes only to DAGs that are parsed and paused here, unlike {unready}.")
         for dag_id, (runs, events, is_queued) in content.items():
             dag = airflow.dags[dag_id]
+            removed = delivery.repairs[dag_id].remove if dag_id in delivery.repairs else ()
+            for at in [at for at, run in dag.runs.items() if _run_id(run) in removed] if removed else ():
+                dag.remove(at)
             for run in runs:
                 present = dag.runs.get(run.at)
                 if not present or present.is_copy or run.is_copy:
@@ -169,7 +221,9 @@ class SimulatedSide:
                 if actual != due and (dag.spec.catchup or not (actual and due and due.start < actual.start)):
                     unconfirmed[dag_id] = other_next_run(actual, due)
         own = {dag_id: dag.due(self._world.now) for dag_id, dag in self._some(delivery.own_schedule)}
-        return Imported(airflow.version, {}, [], [], [], unconfirmed, own)
+        return Imported(
+            airflow.version, {}, [], self._merge_settings(delivery.bundle, delivery.terms), [], unconfirmed, own
+        )
 
     @call
     def erase(self, bundle, *, is_bulk):
@@ -235,7 +289,10 @@ class SimulatedSide:
             coming = spec.tick(start + spec.period)
         unseen_from = max(second_of(move.paused_at) - 5, dag.last_consumed())
         dag.is_queued |= any(at > unseen_from for at in self._airflow.events.get(spec.consumes, ()))
-        return Settled(moment(end), added, coming, sum(run.is_late and not run.is_copy for run in dag.open) > 1)
+        is_behind = sum(run.is_late and not run.is_copy for run in dag.open) > 1
+        keeps_up = spec.period and sum(spec.tasks) + len(spec.tasks) < spec.period * spec.max_active_runs
+        is_full = is_behind and keeps_up and not dag.paused and len(dag.open) >= spec.max_active_runs
+        return Settled(moment(end), added, coming, is_behind, is_full=bool(is_full))
 
     def _some(self, dag_ids):
         return [(dag_id, dag) for dag_id, dag in self._airflow.dags.items() if dag_id in dag_ids]
@@ -276,13 +333,27 @@ def _activity(dag, now):
         tasks=(OpenTask("work", "running"),) * any(run.busy_until is not None for run in dag.open)
         + (OpenTask("sense", "running", only_waits=True),) * any(run.is_sensing for run in dag.open),
         last_started=moment(max(started)) if started else None,
+        timetable=str(dag.spec.period),
+        edited_at=moment(dag.edited),
+    )
+
+
+def _run_id(run):
+    return f"{run.kind}__{float(run.at)}"
+
+
+def _run_sum(run, checkpoint):
+    is_carried, started = checkpoint is not None and run.version <= checkpoint, run.started and moment(run.started)
+    parts = {RUN: hash((run.state, run.started, run.ended)), XCOMS: hash(run.xcom)}
+    return RunSum(
+        _run_id(run), moment(run.at), run.is_copy, run.state in FINISHED, is_carried, None, parts, run.kind, started
     )
 
 
 def _run(run):
     at, started, ended = moment(run.at), run.started and moment(run.started), run.ended and moment(run.ended)
     return Run(
-        f"{run.kind}__{float(run.at)}",
+        _run_id(run),
         run.kind,
         at,
         at,

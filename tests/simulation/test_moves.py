@@ -12,6 +12,7 @@ from mwaa_cutover.preflight.gate import Obstacles
 from mwaa_cutover.proof.status import status
 from mwaa_cutover.proof.verify import make_ledger
 from tests.simulation.airflow import Spec, moment
+from tests.simulation.people import ACTS
 from tests.simulation.world import Fault, PlantedBugError, Process, World, config_with
 
 
@@ -157,3 +158,48 @@ def test_a_group_that_always_has_a_task_working_goes_back():
     world.command("new")
     world.pass_time(30)
     assert (world.command("old").code, world.running_on("a")) == (Exit.DONE, ["old"])
+
+
+@pytest.mark.parametrize("call", ["checksums", "write the journal", "pause"])
+@pytest.mark.parametrize("act", ["delete an XCom", "delete the twin's runs", "edit a variable on both sides"])
+@pytest.mark.parametrize("target", ["new", "old"])
+def test_what_people_do_during_a_command_gives_no_task_a_wrong_input(target, act, call):
+    world = world_of(Spec("b", 30))
+    world.pass_time(70)
+    if target == "old":
+        world.command("new")
+        world.pass_time(30)
+    ending = world.command(target, Fault("people", call, 3 * (call == "write the journal"), ACTS.index(act)))
+    world.pass_time(70)
+    assert (len(ending.fired), world.people.wrong_inputs) == (1, [])
+    assert (world.running_on("b") == [target]) == ("both sides" not in act)
+
+
+def test_no_tick_is_skipped_however_long_late_runs_fill_max_active_runs():
+    world = world_of(Spec("a", 60, tasks=(45,), max_active_runs=1), wave={"idle_timeout": "1h"})
+    world.command("new", Fault("kill before", "unpause"))
+    world.pass_time(300)
+    assert world.command("new").code is Exit.DONE
+    world.pass_time(600)
+    starts = sorted(line[2] for line in world.record)
+    assert starts == list(range(0, int(starts[-1]) + 1, 60))
+
+
+def test_a_backlog_that_outlasts_the_command_is_reported():
+    world = world_of(Spec("a", 60, tasks=(45,), max_active_runs=1))
+    world.command("new", Fault("kill before", "unpause"))
+    world.pass_time(900)
+    outcome = world.command("new").outcome
+    assert (outcome.exit_code, outcome.unsettled) == (Exit.PARTLY_DONE, ["a"])
+
+
+def test_the_tick_that_was_due_at_a_move_is_not_missed_if_the_schedule_is_edited_first():
+    world = world_of(Spec("a", 600))
+    world.pass_time(700)
+    world.command("new")
+    dag = world.airflow["new"].dags["a"]
+    world.pass_time(300)
+    dag.spec, dag.edited = Spec("a", 20), world.now
+    world.pass_time(600)
+    with Process(world).migration().reading() as pair:
+        assert make_ledger(pair, ["a"], pair.dags()).totals["missed"] == 0

@@ -11,11 +11,13 @@ from mwaa_cutover.aws.store import Stored, WriteConflictError
 from mwaa_cutover.config import Config
 from mwaa_cutover.cutover import run
 from mwaa_cutover.cutover.request import Request
+from mwaa_cutover.cutover.resolve import resolve
 from mwaa_cutover.errors import CutoverError, Exit, LeaseLostError, RefusedError
 from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.state.lock import LEASE_SECONDS
 from tests.simulation import side
 from tests.simulation.airflow import Airflow, moment
+from tests.simulation.people import ACTS, People
 
 CALLS = [*side.CALLS, "read the bucket", "write the journal", "renew the lock"]
 FAULTS = [
@@ -29,7 +31,7 @@ FAULTS = [
     "slow",
     "taken over",
 ]
-FAULTS += ["sent twice", "trigger"]
+FAULTS += ["sent twice", "trigger", "people"]
 LATENCY = 0.12
 
 
@@ -78,7 +80,8 @@ class Ending:
 class World:
     def __init__(self, specs, config=None):
         self.config, self.now, self.record = config or config_with(), 0.0, []
-        self.airflow = {which: Airflow(which, self.record) for which in ("old", "new")}
+        self.people = People(self)
+        self.airflow = {which: Airflow(which, self.record, self.people) for which in ("old", "new")}
         self.objects, self.bundles, self.lock_holder = {}, {}, None
         self.on_their_way = []  # pauses and unpauses that timed out, and will still arrive
         self.had_two_owners, self.triggered, self.unpaused_at = set(), [], {}
@@ -122,6 +125,10 @@ class World:
             return Ending(None, None, error, process.fired)
         finally:
             self.on_their_way = []
+
+    def resolve(self, item, use):
+        with one_thread():
+            return resolve(Process(self).migration(), item, use, lambda plan: None)
 
 
 class Process:
@@ -173,6 +180,8 @@ class Process:
             world.pass_time(LEASE_SECONDS)
             world.lock_holder, world.on_their_way = None, []
             world.command("old" if fault.seconds % 2 else "new")
+        elif fault.kind == "people":
+            world.people.act(ACTS[fault.seconds % len(ACTS)])
         elif fault.kind == "trigger":
             for dag_id, dag in world.airflow["old"].dags.items():
                 if not dag.spec.senses:

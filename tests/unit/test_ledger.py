@@ -101,3 +101,16 @@ def test_events():
     assert judged(queued, unseen, hour=0) == ["missed"]
     assert judged(unseen, unseen) == ["missed"]
     assert judged(unseen, None, hour=2) == ["stray"]
+
+
+def test_an_event_that_reached_only_the_twin_is_missed_even_after_the_dag_has_joined_it():
+    def judged(hour, old, new):
+        events = [
+            [Event("s3://x", at(hour), [], False, False, is_copy)] * (is_copy is not None) for is_copy in (old, new)
+        ]
+        moves = [move(1, due=None), move(5, "new", due=None)]
+        return [verdict for _, verdict in verdicts([], [], moves, owner="old", events=events)]
+
+    original, copy, absent = False, True, None
+    assert judged(3, original, absent) == judged(3, original, copy) == judged(0, copy, original) == ["missed"]
+    assert judged(0, original, copy) == judged(3, copy, original) == ["skipped"]

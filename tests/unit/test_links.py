@@ -1,3 +1,5 @@
+import pytest
+
 from mwaa_cutover.config import DeclaredLink
 from mwaa_cutover.model.links import form_groups, link_graph
 from mwaa_cutover.model.moves import Entries
@@ -17,7 +19,7 @@ SURVEYS = {"old": Survey({}, {}, [Link("a", "c", "dataset"), Link("c", "g", "sen
 CONFIG = config_with(links=[{"upstream": "a", "downstream": "b"}, {"upstream": "e", "downstream": "h"}])
 
 
-def test_each_link_is_known_once_and_only_a_pool_of_one_slot_ties():
+def test_each_link_is_known_once():
     graph = link_graph(CONFIG, Entries(), IN_CODE, SURVEYS)
     assert [f"{it.upstream}{it.downstream} {it.kind} {it.file}".strip() for it in graph.links] == [
         "ab variable a.py",
@@ -42,3 +44,12 @@ def test_where_the_code_is_not_read_the_journal_gives_its_links():
     journal = Entries(code_links=IN_CODE[:1])
     assert IN_CODE[0] in link_graph(CONFIG, journal, None, SURVEYS).links
     assert IN_CODE[0] not in link_graph(CONFIG, journal, [], SURVEYS).links
+
+
+@pytest.mark.parametrize(
+    ("slots", "demand", "split_pools", "ties"),
+    [(8, 9, [], True), (8, 8, [], False), (-1, 999, [], False), (8, 9, ["wide"], False), (1, 9, ["wide"], False)],
+)
+def test_a_pool_ties_its_dags_if_they_can_fill_it(slots, demand, split_pools, ties):
+    link, surveys = Link("a", "b", "pool", "wide", demand=demand), {"old": Survey({}, {}, [], {"wide": slots})}
+    assert bool(link_graph(config_with(split_pools=split_pools), Entries(), [link], surveys).links) == ties

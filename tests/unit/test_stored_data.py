@@ -3,6 +3,7 @@
 import json
 import random
 import tracemalloc
+from decimal import Decimal
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from mwaa_cutover.aws.store import LOCK_KEY, WriteConflictError
 from mwaa_cutover.bundle.container import PART_BYTES, BundleReader, BundleWriter
-from mwaa_cutover.bundle.values import storable_json
+from mwaa_cutover.bundle.values import storable_json, with_airflow_3_classes
 from mwaa_cutover.errors import CutoverError, LeaseLostError
 from mwaa_cutover.state import lock
 from mwaa_cutover.state.journal import Journal
@@ -71,6 +72,25 @@ def test_any_json_becomes_storable_and_good_json_is_left_alone(value):
     stored = json.dumps(json.loads(text), allow_nan=False, ensure_ascii=False).encode()
     assert b"\\u0000" not in stored.replace(b"\\\\", b"")
     assert changes or json.loads(text) == value
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False), st.text('1e+2. \\"'))
+def test_a_float_stays_a_float_in_jsonb_and_text_that_looks_like_one_stays_text(number, text):
+    stored, changes = storable_json(json.dumps([text, number]))
+    # JSONB writes a number out in full, with as many decimal places as it was given.
+    as_jsonb_gives_it = json.loads(stored, parse_float=lambda digits: json.loads(f"{Decimal(digits):f}"))
+    assert (repr(as_jsonb_gives_it), changes) == (repr([text, number]), set())
+
+
+def test_airflows_classes_are_renamed_there_and_back_and_a_lost_name_is_noted():
+    def serialized(name, /, **data):
+        return json.dumps([{"__classname__": name, "__version__": 1, "__data__": data}])
+
+    dataset = serialized("airflow.datasets.Dataset", uri="s3://x", extra={"a": 1})
+    assert "airflow.sdk.definitions.asset.Asset" in with_airflow_3_classes(dataset)
+    assert storable_json(with_airflow_3_classes(dataset)) == (dataset, set())
+    named = serialized("airflow.sdk.definitions.asset.Asset", name="n", uri="s3://x", group="asset", extra={"a": 1})
+    assert storable_json(named) == (dataset, {"an asset lost its name, as a dataset has only a URI"})
 
 
 def test_the_first_journal_format_opens_and_a_later_one_is_refused(store):

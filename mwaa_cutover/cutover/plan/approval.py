@@ -75,6 +75,8 @@ def read_terms(pair: Pair, wave: Wave, leaving: Mapping[str, DagFacts], moved: C
         "the pair of environments": pair.identity,
         **{f"the wave's `{key}`": value for key, value in wave.model_dump(exclude={"hooks": {"folder"}}).items()},
         **{f"`{key}`": getattr(config, key) for key in ("links", "blackout", "mode", "history")},
+        # Only if set, so that a plan from before this key still holds.
+        **({"`split_pools`": config.split_pools} if config.split_pools else {}),
     }
     for environment in (pair.old, pair.new):
         settings[f"the Airflow version of {environment.name}"] = environment.facts.airflow_version

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mwaa_cutover.cutover.plan.plan import PlannedDag
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, GONE, Activity, Dag, DagFacts, History, Run, Tick
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, GONE, Activity, Dag, DagFacts, History, Run, Survey, Tick
 from mwaa_cutover.progress import some
 
 
@@ -30,6 +30,7 @@ def going_forward(seen: Seen, *, release_strays: bool) -> list[str]:
     due = seen.activity.due
     return (
         schedule_problems(seen.source, seen.target, due)
+        + _restart_problems(seen.source, seen.target)
         + _clash_problems(seen.source_history, seen.target_history, due)
         + ([] if release_strays else stray_problems(seen.source_history, seen.target_history))
     )
@@ -66,6 +67,26 @@ def _in_short(*both: DagFacts) -> tuple[str, str]:
     is_telling = not any(facts.is_summary_free_text for facts in both)
     source, target = (f"{facts.summary.lower() * is_telling} {facts.condition or ''}".strip() for facts in both)
     return source, target
+
+
+def _restart_problems(old: DagFacts, new: DagFacts) -> list[str]:
+    """Deleting a DAG in the UI forgets that it was paused, and the next parse makes it anew, without any history."""
+    return [
+        f"if anyone deleted it on the {side} side while the other side owns it, it would start there by itself and "
+        f"repeat its runs. Give it `is_paused_upon_creation=True` in the {side} side's code; that pauses no running DAG"
+        for side, facts in (("old", old), ("new", new))
+        if facts.starts_unpaused
+    ]
+
+
+def backend_problems(old: Survey, new: Survey) -> list[str]:
+    if None in (old.xcom_backend, new.xcom_backend) or old.xcom_backend == new.xcom_backend:
+        return []
+    here, there = (it.xcom_backend or "Airflow's own" for it in (old, new))
+    return [
+        f"The XCom backend is {here} on the old side but {there} on the new, so tasks would read each other's "
+        "references as values. Give both sides the same `core.xcom_backend`, with the same storage."
+    ]
 
 
 def _clash_problems(source: History, target: History, due: Tick | None) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from mwaa_cutover.model.links import Group, form_groups
-from mwaa_cutover.model.records import DagFacts, Link, Tick
+from mwaa_cutover.model.records import DagFacts, Link, SettingChanges, SettingsUsed, SettingUsers, Tick
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class Plan:
     already_there: list[str] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     code_links: list[Link] = field(default_factory=list)  # of all DAGs: those that Airflow does not know
+    settings_used: dict[str, SettingsUsed] = field(default_factory=dict)  # of all DAGs whose code was checked
+    setting_users: SettingUsers = field(default_factory=SettingUsers)
+    settings: SettingChanges = field(default_factory=SettingChanges)
     held: dict[str, str] = field(default_factory=dict)  # in a rollback, the DAGs that cannot go while others do
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

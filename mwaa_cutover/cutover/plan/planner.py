@@ -16,8 +16,10 @@ from mwaa_cutover.model.links import LinkGraph, form_groups, link_graph
 from mwaa_cutover.model.ownership import Listings, Ownership, owner
 from mwaa_cutover.model.records import Link
 from mwaa_cutover.model.selection import is_in, matches_any, select, users_dags
+from mwaa_cutover.model.setting_users import setting_users
 from mwaa_cutover.preflight.gate import obstacles
 from mwaa_cutover.progress import counted, some
+from mwaa_cutover.proof.settings import conflict_problems, preview_settings
 from mwaa_cutover.proof.verify import read_histories
 from mwaa_cutover.sides.pair import Pair
 
@@ -75,12 +77,19 @@ def make_plan(pair: Pair, request: Request, dags: Listings) -> Plan:
     plan.links, plan.code_links = graph.touching(set(leaving)), [link for link in graph.links if link.is_in_code_only]
     plan.warnings += _unknown_ends(plan.links, dags) + in_code.unchecked
     split = _split_links(pair, request, graph, set(leaving), dags)
+    used = plan.settings_used = journal.settings_used if in_code.links is None else in_code.settings_used
+    plan.setting_users = setting_users(used, leaving, target, dags, journal)
+    plan.settings = preview_settings(pair, target, plan.setting_users)
+    backends = gates.backend_problems(surveys["old"], surveys["new"])
     if is_going_back:
-        _hold_troubled_groups(plan, leaving, {d: problems[d] + split.get(d, []) for d in leaving})
+        conflicts = {dag_id: conflict_problems(plan.settings.conflicts, used, [dag_id]) for dag_id in leaving}
+        _hold_troubled_groups(plan, leaving, {d: problems[d] + split.get(d, []) + conflicts[d] for d in leaving})
+        plan.warnings += backends
     else:
         plan.problems = [f"{dag_id}: {problem}." for dag_id in leaving for problem in problems[dag_id]]
         plan.problems += _misdeclared_links(pair, dags) + [f"{it}." for found in split.values() for it in found]
-        plan.problems += in_code.blockers
+        plan.problems += [f"{it}." for it in conflict_problems(plan.settings.conflicts, used, leaving)]
+        plan.problems += backends + in_code.blockers
     groups = enumerate(form_groups(planned.keys() - plan.held.keys(), plan.links), 1)
     plan.dags = [replace(planned[dag_id], group=number) for number, group in groups for dag_id in group.dag_ids]
     if request.approved and not plan.problems:
@@ -121,11 +130,14 @@ def _split_links(
 
     problems = defaultdict(list)
     for link in graph.split(side_after_the_move, request.wave.allow_split):
+        waiver = "the link under the wave's `allow_split`"
+        if link.kind == "pool":
+            waiver = f"pool {link.via} under `split_pools`, once you have shared its slots between the sides"
         for one, other in ((link.upstream, link.downstream), (link.downstream, link.upstream)):
             if one in leaving:
                 problems[one].append(
                     f"The {link.kind} link from {link.upstream} to {link.downstream} would be split: {other} would "
-                    f"stay behind. {remedy(other)} the link under the wave's `allow_split`"
+                    f"stay behind. {remedy(other)} {waiver}"
                 )
     return {dag_id: list(dict.fromkeys(found)) for dag_id, found in problems.items()}
 

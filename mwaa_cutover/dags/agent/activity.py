@@ -13,7 +13,7 @@ IS_OPEN = "r.state IN ('queued', 'running')"
 TASK_STATE = "CASE WHEN t.state = 'scheduled' AND t.next_method IS NOT NULL THEN 'resuming' ELSE t.state END"
 
 
-def look(db: Database, dag_ids: list[str], schedules: Mapping[str, Schedule]) -> Look:
+def look(db: Database, dag_ids: list[str], schedules: Mapping[str, Schedule], callbacks: Mapping[str, str]) -> Look:
     """A DAG whose schedule cannot be read has no next run."""
     at = db.now()
     if db.schema.is_airflow_3:
@@ -43,6 +43,9 @@ def look(db: Database, dag_ids: list[str], schedules: Mapping[str, Schedule]) ->
             bool(has_backfill),
             oldest_start + run_timeout if oldest_start and run_timeout else None,
             last_started,
+            callbacks.get(dag_id),
+            schedule.digest if schedule else None,
+            schedule.edited_at if schedule else None,
         )
     return Look(at, activities)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 from typing import Any
 
 import airflow
@@ -17,6 +18,7 @@ from mwaa_cutover.errors import CutoverError
 
 VERSION: str = airflow.__version__
 IS_AIRFLOW_3 = not VERSION.startswith("2.")
+_BARE_URL = re.compile(rb'[\w+.-]+://[^\s"]+')
 
 
 def connect() -> Connector:
@@ -54,6 +56,22 @@ def fernet() -> MultiFernet:
     return MultiFernet([Fernet(key) for key in conf.get("core", "fernet_key").split(",")])
 
 
+def xcom_backend() -> str:
+    """Its name and where it stores values, as far as options say. Empty for Airflow's own."""
+    name = conf.get("core", "xcom_backend").rpartition(".")[2]
+    path = conf.get("common.io", "xcom_objectstorage_path", fallback="") if name == "XComObjectStorageBackend" else ""
+    return "" if name in ("BaseXCom", "XCom") else f"{name} {path.rstrip('/')}".strip()
+
+
+def task_overtime_seconds() -> float:
+    """How long Airflow 3 lets a task's process live after the task has ended."""
+    return float(conf.getfloat("core", "task_success_overtime"))
+
+
+def pauses_new_dags() -> bool:
+    return bool(conf.getboolean("core", "dags_are_paused_at_creation"))
+
+
 def deserialize_dag(data: dict[str, Any]) -> Any:
     from airflow.serialization import serialized_objects
 
@@ -70,7 +88,8 @@ def _read_xcom(stored: bytes) -> str | bytes:
     # Where pickling is off, Airflow would not open a pickle, and neither do we.
     if stored.startswith(pickle.PROTO) and conf.getboolean("core", "enable_xcom_pickling"):
         return _as_json(pickle.loads(stored))
-    return stored
+    # On Airflow 2 a custom backend may store its reference as it likes. On Airflow 3 that is a JSON string.
+    return json.dumps(stored.decode()) if _BARE_URL.fullmatch(stored) and xcom_backend() else stored
 
 
 def _as_json(value: Any) -> str:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from mwaa_cutover.bundle.database import Database
+from mwaa_cutover.dags.agent import host
 from mwaa_cutover.dags.agent.schedules import Schedule, current_dags, last_ticks, unpack
 from mwaa_cutover.model.records import (
     AUTOMATED,
@@ -51,9 +52,10 @@ def survey(db: Database, schedules: Mapping[str, Schedule], unreadable: dict[str
             created_at,
             it.has_event_dates,
             condition,
+            it.starts_unpaused,
         )
     pool_slots = dict(db.rows("SELECT pool, coalesce(slots, 0) FROM slot_pool WHERE pool IS NOT NULL"))
-    return Survey(facts, unreadable, sorted(_links(db)), pool_slots)
+    return Survey(facts, unreadable, sorted(_links(db)), pool_slots, host.xcom_backend())
 
 
 def _links(db: Database) -> set[Link]:
@@ -171,7 +173,9 @@ def _events_in_scope(db: Database) -> list[Any]:
         f"""SELECT d.dag_id, a.uri, e.timestamp,
                    coalesce(array_agg(r.run_id::text) FILTER (
                      WHERE r.id IS NOT NULL AND NOT {schema.is_copy("r")}), '{{}}'),
-                   count(r.id) > 0, bool_or(q.created_at IS NOT NULL)
+                   count(r.id) > 0, bool_or(q.created_at IS NOT NULL),
+                   e.source_dag_id IS NOT NULL AND NOT EXISTS (SELECT FROM dag_run p
+                     WHERE (p.dag_id, p.run_id) = (e.source_dag_id, e.source_run_id) AND NOT {schema.is_copy("p")})
             FROM scope_dag d JOIN dag_schedule_{asset}_reference c USING (dag_id) JOIN {asset} a ON a.id = c.{asset}_id
             JOIN {asset}_event e ON e.{asset}_id = a.id AND e.timestamp > d.since
             LEFT JOIN {asset}_dag_run_queue q ON (q.{asset}_id, q.target_dag_id) = (a.id, d.dag_id)

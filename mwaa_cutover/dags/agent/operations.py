@@ -1,6 +1,5 @@
 """Everything that the CLI can ask of a side. Each public method is one request."""
 
-import json
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -12,22 +11,41 @@ from typing import Any
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
 from mwaa_cutover.bundle import load
-from mwaa_cutover.bundle.changes import find_changes
+from mwaa_cutover.bundle.changes import count_as_changed, find_changes
 from mwaa_cutover.bundle.checksums import run_checksums
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter, erase
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.export import HistoryExport
+from mwaa_cutover.bundle.inventory import take_inventories
 from mwaa_cutover.bundle.load_events import load_events, unqueued_consumers
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
-from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
-from mwaa_cutover.bundle.settings import DatabaseSettings
+from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported, MergeTerms
+from mwaa_cutover.bundle.retention import read_retention
+from mwaa_cutover.bundle.settings import DatabaseSettings, SourceSettings
 from mwaa_cutover.bundle.statistics import analyze_outgrown
 from mwaa_cutover.dags.agent import activity, callers, host, observe, settle, stopping
+from mwaa_cutover.dags.agent.callbacks import Callbacks
 from mwaa_cutover.dags.agent.code import code_digests
 from mwaa_cutover.dags.agent.deadlines import Deadlines
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
-from mwaa_cutover.model.records import Caller, Ending, History, Look, Note, PastRun, RunSum, Settled, Survey, Tick
+from mwaa_cutover.model.records import (
+    CallbackUse,
+    Caller,
+    Ending,
+    History,
+    Inventory,
+    Look,
+    Note,
+    PastRun,
+    Repair,
+    Retention,
+    RunSum,
+    SettingChanges,
+    Settled,
+    Survey,
+    Tick,
+)
 
 MAX_TICKS_PER_GAP = 10_000
 # The database is live. Further bundles wait here rather than in the CLI, so that the next one starts without a gap.
@@ -42,7 +60,7 @@ class Operations:
     def __init__(self, side: str, store: Store, keyring: Keyring) -> None:
         self._side, self._store, self._keyring = side, store, keyring
         self._connector = host.connect()
-        self._schedules, self._deadlines = Schedules(), Deadlines()
+        self._schedules, self._deadlines, self._callbacks = Schedules(), Deadlines(), Callbacks()
         self._load_turns = threading.Semaphore(_LOADS_AT_ONCE)
         self.unerased: set[str] = set()
 
@@ -50,9 +68,19 @@ class Operations:
         with self._connector.transaction() as db:
             return observe.survey(db, *self._schedules.read(db, dag_ids))
 
-    def look(self, dag_ids: list[str]) -> Look:
+    def look(self, dag_ids: list[str], may_ask_for_parse: bool) -> Look:
         with self._connector.transaction() as db:
-            return activity.look(db, dag_ids, self._schedules.read(db, dag_ids)[0])
+            schedules, _ = self._schedules.read(db, dag_ids)
+            callbacks, unparsed = self._callbacks.find(db, schedules)
+            look = activity.look(db, dag_ids, schedules, callbacks)
+        if unparsed and may_ask_for_parse:
+            with self._connector.transaction(commit=True) as db:
+                self._callbacks.ask_for_parse(db, unparsed)
+        return look
+
+    def callback_uses(self, dag_ids: list[str]) -> dict[str, CallbackUse]:
+        with self._connector.transaction() as db:
+            return {dag_id: it.callbacks for dag_id, it in self._schedules.read(db, dag_ids)[0].items()}
 
     def endings(self, dag_ids: list[str]) -> dict[str, Ending]:
         with self._connector.transaction() as db:
@@ -101,32 +129,48 @@ class Operations:
         with self._connector.transaction() as db:
             return run_checksums(db, host.READERS, checkpoints, with_tries)
 
+    def retention(self, dag_ids: list[str]) -> dict[str, Retention]:
+        with self._connector.transaction() as db:
+            return read_retention(db, dag_ids)
+
+    def inventories(self, earlier: dict[str, Json | None]) -> dict[str, Inventory]:
+        with self._connector.transaction() as db:
+            return take_inventories(db, {d: Inventory(**it) if it else None for d, it in earlier.items()})
+
     def fingerprints(self, checkpoints: dict[str, int | None]) -> dict[str, str]:
         with self._connector.transaction() as db:
             return find_changes(db, checkpoints, is_fenced=True)
 
     def export(
-        self, checkpoints: dict[str, int | None], is_fenced: bool, with_settings: bool, days: float | None
+        self,
+        checkpoints: dict[str, int | None],
+        is_fenced: bool,
+        with_settings: bool,
+        days: float | None,
+        settings_since: int | None = None,
+        repairs: dict[str, Json] | None = None,
     ) -> Exported:
         bundle = BundleWriter(self._store, self._keyring)
         self.unerased.add(bundle.id)
         with self._connector.transaction() as db:
             checkpoint = db.checkpoint()
             fingerprints = find_changes(db, checkpoints, is_fenced=is_fenced)
+            count_as_changed(db, _repairs(repairs))
             HistoryExport(db, bundle, host.READERS).write(days, is_fenced=is_fenced)
             if with_settings:
-                bundle.write_json("settings", DatabaseSettings(db, host.fernet()).read())
-        bundle.finish(source=self._side, dag_ids=sorted(checkpoints.keys() - {NO_DAG}), has_all_settings=True)
+                DatabaseSettings(db, host.fernet()).changed_since(settings_since).write(bundle)
+        dag_ids = sorted(checkpoints.keys() - {NO_DAG})
+        bundle.finish(source=self._side, dag_ids=dag_ids, has_all_settings=True, has_all_xcoms=True)
         return Exported(bundle.id, checkpoint, fingerprints, bundle.notes)
 
     def load(
         self,
         bundle_id: str,
-        pair: str,
-        arrival_count: str,
+        terms: Json,
         lease: str | None,
         handing_over: dict[str, Json | None],
         own_schedule: Collection[str] = (),
+        repairs: dict[str, Json] | None = None,
     ) -> Imported:
         """`handing_over` gives, for a fenced group's DAGs, the run that the source would have made next.
 
@@ -135,20 +179,17 @@ class Operations:
         bundle = BundleReader(self._store, self._keyring, bundle_id)
         if bundle.manifest["source"] == self._side:
             raise CutoverError(f"Bundle {bundle_id} was exported from this side; import it on the other.")
-        base = MergeBase(self._store, self._keyring, pair) if bundle.rows("settings") else None
+        base = MergeBase(self._store, self._keyring, terms["pair"]) if bundle.rows("settings") else None
         turn = nullcontext() if handing_over else self._turn_to_load(lease)
         with turn, self._connector.transaction(commit=True) as db:
             load.stage(db, bundle)
-            history = load.HistoryLoad(db, bundle, host.VERSION)
-            history.load()
+            history = load.HistoryLoad(db, bundle, load.Host(host.VERSION, host.READERS, bool(host.xcom_backend())))
             leftovers = BundleWriter(self._store, self._keyring)
             with leftovers.originals() as keep:
+                history.load(_repairs(repairs), keep)
                 rows = history.rows + load_events(db, keep, replace_queues=bool(handing_over))
-            notes, conflicts = history.notes + leftovers.notes, []
-            if base:
-                settings = SettingsLoad(DatabaseSettings(db, host.fernet()), base, self._side, arrival_count)
-                settings.load(json.load(bundle.stream("settings")), is_whole=bundle.manifest["has_all_settings"])
-                rows, notes, conflicts = rows + settings.rows, notes + settings.notes, settings.conflicts
+            notes = history.notes + leftovers.notes
+            settings = self._merge_settings(db, bundle, base, terms) if base else SettingChanges()
             unconfirmed = self._confirm(db, {d: it for d, it in handing_over.items() if d not in own_schedule}, notes)
             if handing_over:
                 unconfirmed |= unqueued_consumers(db)
@@ -161,7 +202,13 @@ class Operations:
         with self._connector.transaction(commit=True) as db:
             if not handing_over:
                 analyze_outgrown(db, rows)
-            return Imported(db.checkpoint(), dict(rows), notes, conflicts, history.renamed, unconfirmed, due)
+            return Imported(db.checkpoint(), dict(rows), notes, settings, history.renamed, unconfirmed, due)
+
+    def preview_settings(self, bundle_id: str, terms: Json) -> SettingChanges:
+        bundle = BundleReader(self._store, self._keyring, bundle_id)
+        with self._connector.transaction() as db:
+            base = MergeBase(self._store, self._keyring, terms["pair"])
+            return self._merge_settings(db, bundle, base, terms | {"is_preview": True})
 
     def erase(self, bundle_id: str) -> None:
         erase(self._store, bundle_id)
@@ -176,14 +223,23 @@ class Operations:
             for dag_id, is_paused in settle.lock_dags(db, schedules).items():
                 pause, now = pauses[dag_id], db.now()
                 until = datetime.fromisoformat(pause["until"]) if pause["until"] else now
+                paused_at, schedule = datetime.fromisoformat(pause["paused_at"]), schedules[dag_id]
+                if pause["until"] and not is_paused:
+                    until = settle.end_of_backlog(db, dag_id, paused_at, until)
                 due = pause["due"] and Tick.read(pause["due"])
-                added, coming = settle.add_late_runs(db, dag_id, schedules[dag_id], due, until)
+                added, coming = settle.add_late_runs(db, dag_id, schedule, due, until)
                 if is_paused or added:
-                    settle.set_next_run(db, dag_id, schedules[dag_id])
-                settle.queue_unseen_events(db, dag_id, datetime.fromisoformat(pause["paused_at"]))
+                    settle.set_next_run(db, dag_id, schedule)
+                settle.queue_unseen_events(db, dag_id, paused_at)
                 # One late run ends before a second tick can pass, unless the DAG overruns in any case.
                 is_behind = settle.count_open_late_runs(db, dag_id) > 1
-                settled[dag_id] = Settled(until, added, coming, is_behind, self._deadlines.apply(db, dag_id))
+                is_full = bool(
+                    is_behind
+                    and coming
+                    and not is_paused
+                    and settle.is_full_of_late_runs(db, dag_id, schedule, coming, paused_at)
+                )
+                settled[dag_id] = Settled(until, added, coming, is_behind, self._deadlines.apply(db, dag_id), is_full)
             self._check_lease(lease)
         return settled
 
@@ -211,6 +267,10 @@ class Operations:
     def leave_runs(self, dag_ids: list[str]) -> None:
         with self._connector.transaction(commit=True) as db:
             stopping.keep_runs_open(db, dag_ids)
+
+    def _merge_settings(self, db: Database, bundle: BundleReader, base: MergeBase, terms: Json) -> SettingChanges:
+        settings = SettingsLoad(DatabaseSettings(db, host.fernet()), base, self._side, MergeTerms.read(terms))
+        return settings.load(SourceSettings.read(bundle))
 
     def _finish_stopping(self, dag_ids: list[str]) -> None:
         if not dag_ids:
@@ -267,3 +327,7 @@ class Operations:
         """A request made by hand has no lease, and must not run beside a command that has."""
         if self._store.live_lock().get("token") != lease:
             raise LeaseLostError("the lock is held by another command, or has run out; nothing was written.")
+
+
+def _repairs(fields: dict[str, Json] | None) -> dict[str, Repair]:
+    return {dag_id: Repair(**it) for dag_id, it in (fields or {}).items()}

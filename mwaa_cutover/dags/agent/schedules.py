@@ -1,9 +1,11 @@
 """Schedule arithmetic, by asking each DAG's own timetable."""
 
+import hashlib
 import json
 import zlib
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import chain, islice, takewhile
 from typing import Any
 
@@ -13,17 +15,30 @@ from airflow.timetables.base import DataInterval
 from mwaa_cutover.bundle.conditions import plain_condition
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.dags.agent import host
-from mwaa_cutover.model.records import AUTOMATED, Tick
+from mwaa_cutover.model.records import AUTOMATED, FINISHED, CallbackUse, Tick
 
 _TICKS_SEARCHED = 10_000
+_CALLBACKS = {"success": "on_success_callback", "failed": "on_failure_callback", "up_for_retry": "on_retry_callback"}
 
 
 class Schedule:
-    def __init__(self, serialized: dict[str, Any]) -> None:
+    def __init__(self, serialized: dict[str, Any], edited_at: datetime) -> None:
+        self.edited_at = edited_at
         self.sensors = _sensors(serialized["dag"]["tasks"])
         dag = host.deserialize_dag(serialized)
         self._timetable, self._restriction = dag.timetable, dag._time_restriction
         self.run_timeout: timedelta | None = dag.dagrun_timeout
+        self.starts_unpaused = _starts_unpaused(serialized["dag"].get("is_paused_upon_creation"))
+        self.callbacks = CallbackUse(
+            [state for state in FINISHED if _has_callback(dag, state)],
+            [
+                f"{it.task_id} {state}"
+                for it in dag.tasks
+                for state in ("success", "up_for_retry")
+                if _has_callback(it, state)
+            ],
+        )
+        self.max_active_runs: int = dag.max_active_runs
         self._datasets = getattr(dag, "dataset_triggers", None) or []
         self.summary = (
             str(self._timetable.summary).replace("Unresolved DatasetAlias", "Asset").replace("Dataset", "Asset")
@@ -44,6 +59,10 @@ class Schedule:
         kind, details = _behaviour(self._timetable)
         details |= {"asset_condition": condition} if condition else {}
         return f"{kind} {json.dumps(details, sort_keys=True)}" if details else kind
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.describe(None).encode()).hexdigest()[:12]
 
     def next_run(self, last: Tick | None) -> Tick | None:
         """The run that Airflow would make next. With catchup off, that depends on the clock."""
@@ -88,11 +107,13 @@ class Schedules:
             db.rows(f"SELECT dag_id, dag_hash FROM {current_dags(db)} WHERE dag_id = ANY(%(ids)s)", ids=list(dag_ids))
         )
         if unknown := [dag_id for dag_id, dag_hash in hashes.items() if (dag_id, dag_hash) not in self._known]:
-            for dag_id, data, compressed in db.each(
-                f"SELECT dag_id, data, data_compressed FROM {current_dags(db)} WHERE dag_id = ANY(%(ids)s)", ids=unknown
+            for dag_id, data, compressed, edited_at in db.each(
+                f"""SELECT dag_id, data, data_compressed, last_updated FROM {current_dags(db)}
+                    WHERE dag_id = ANY(%(ids)s)""",
+                ids=unknown,
             ):
                 try:
-                    self._known[dag_id, hashes[dag_id]] = Schedule(data or unpack(compressed))
+                    self._known[dag_id, hashes[dag_id]] = Schedule(data or unpack(compressed), edited_at)
                 except Exception as error:  # a user's timetable can raise anything
                     self._known[dag_id, hashes[dag_id]] = error
         found = {dag_id: self._known.get((dag_id, hashes.get(dag_id, "")), "it is not parsed") for dag_id in dag_ids}
@@ -124,6 +145,15 @@ def last_ticks(db: Database, dag_ids: Collection[str]) -> dict[str, Tick]:
         ids=list(dag_ids),
     )
     return {dag_id: Tick(*moments) for dag_id, *moments in rows}
+
+
+def _starts_unpaused(is_paused_upon_creation: bool | None) -> bool:
+    return not (host.pauses_new_dags() if is_paused_upon_creation is None else is_paused_upon_creation)
+
+
+def _has_callback(dag_or_task: Any, state: str) -> bool:
+    """A DAG has a flag for each callback, and so has a task from 3.1 on. Before, a task has the callback's source."""
+    return any(getattr(dag_or_task, prefix + _CALLBACKS[state], None) for prefix in ("has_", ""))
 
 
 def _sensors(tasks: list[dict[str, Any]]) -> set[str]:

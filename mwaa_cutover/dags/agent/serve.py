@@ -10,6 +10,7 @@ from botocore.config import Config
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
 from mwaa_cutover.bundle.messages import Mailbox
+from mwaa_cutover.bundle.settings import KINDS
 from mwaa_cutover.dags.agent.checkup import Checkup
 from mwaa_cutover.dags.agent.mailbox import stand_by
 from mwaa_cutover.dags.agent.operations import Operations
@@ -36,8 +37,8 @@ def run_task(kit: dict[str, str], task_id: str, conf: dict[str, Any]) -> None:
         exported = operations.export(dict.fromkeys(dag_ids), is_fenced=False, with_settings=True, days=None)
         log.info("Exported bundle %s. Notes: %s", exported.bundle, exported.notes)
     else:
-        imported = operations.load(
-            conf["bundle"], pair=_BY_HAND, arrival_count=conf["bundle"], lease=None, handing_over={}
-        )
+        # Nothing says which DAGs use which settings, so any DAG here may use any of them.
+        terms = {"pair": _BY_HAND, "arrival_count": conf["bundle"], "users": {"staying": list(KINDS)}}
+        imported = operations.load(conf["bundle"], terms, lease=None, handing_over={})
         operations.erase(conf["bundle"])
-        log.info("Imported %s. Conflicts: %s. Notes: %s", imported.rows, imported.conflicts, imported.notes)
+        log.info("Imported %s. Settings: %s. Notes: %s", imported.rows, imported.settings, imported.notes)

@@ -10,6 +10,8 @@ from mwaa_cutover.dags.agent import host
 from mwaa_cutover.dags.agent.schedules import Schedule, last_ticks
 from mwaa_cutover.model.records import AUTOMATED, FINISHED, Note, Tick, other_next_run
 
+_IS_LATE = "dag_id = %(dag_id)s AND run_type = 'scheduled' AND creating_job_id IS NULL"
+
 
 def lock_dags(db: Database, dag_ids: Collection[str]) -> dict[str, bool]:
     """Keep the scheduler and the parser off these DAGs until we commit. Returns their pause flags."""
@@ -112,9 +114,39 @@ def set_next_run(db: Database, dag_id: str, schedule: Schedule) -> Tick | None:
 def count_open_late_runs(db: Database, dag_id: str) -> int:
     return int(
         db.value(
-            """SELECT count(*) FROM dag_run WHERE dag_id = %(dag_id)s AND state IN ('queued', 'running')
-               AND run_type = 'scheduled' AND creating_job_id IS NULL""",
+            f"SELECT count(*) FROM dag_run WHERE {_IS_LATE} AND state IN ('queued', 'running')",
             dag_id=dag_id,
+        )
+    )
+
+
+def end_of_backlog(db: Database, dag_id: str, paused_at: datetime, since: datetime) -> datetime:
+    """When the late runs had ended that were open at a moment. Until then, Airflow may have skipped ticks."""
+    end: datetime = db.value(
+        f"""SELECT CASE WHEN count(*) > 1 THEN max(coalesce(end_date, clock_timestamp())) ELSE %(since)s END
+            FROM dag_run WHERE {_IS_LATE} AND queued_at BETWEEN %(paused_at)s AND %(since)s
+              AND coalesce(end_date, 'infinity') > %(since)s""",
+        dag_id=dag_id,
+        paused_at=paused_at,
+        since=since,
+    )
+    return end
+
+
+def is_full_of_late_runs(db: Database, dag_id: str, schedule: Schedule, coming: Tick, paused_at: datetime) -> bool:
+    """False too for a DAG whose runs take longer than its schedule allows. It would skip ticks in any case."""
+    if not (later := next(schedule.ticks_after(coming), None)):
+        return False
+    return bool(
+        db.value(
+            f"""SELECT (SELECT count(*) FROM dag_run WHERE dag_id = %(dag_id)s AND state IN ('queued', 'running'))
+                       >= %(limit)s
+                   AND NOT EXISTS (SELECT FROM dag_run WHERE {_IS_LATE} AND queued_at >= %(paused_at)s
+                                   AND coalesce(end_date, now()) - start_date > %(allowed)s)""",
+            dag_id=dag_id,
+            paused_at=paused_at,
+            limit=schedule.max_active_runs,
+            allowed=(later.run_after - coming.run_after) * schedule.max_active_runs,
         )
     )
 

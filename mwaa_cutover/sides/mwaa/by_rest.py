@@ -4,10 +4,10 @@ It has no timetables of its own, so it asks the old side's, which the gates have
 """
 
 import hashlib
-import json
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 
@@ -19,7 +19,8 @@ from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.bundle.conditions import plain_condition
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter
 from mwaa_cutover.bundle.load_settings import MergeBase, SettingsLoad
-from mwaa_cutover.bundle.messages import Exported, Imported
+from mwaa_cutover.bundle.messages import Exported, Imported, MergeTerms
+from mwaa_cutover.bundle.settings import SourceSettings
 from mwaa_cutover.config import Config
 from mwaa_cutover.model.moves import SETTLE_PERIOD, Move
 from mwaa_cutover.model.records import (
@@ -30,9 +31,9 @@ from mwaa_cutover.model.records import (
     Event,
     History,
     Look,
-    Note,
     OpenTask,
     Run,
+    SettingChanges,
     Settled,
     Survey,
     Tick,
@@ -42,8 +43,9 @@ from mwaa_cutover.sides.mwaa import rest_activity
 from mwaa_cutover.sides.mwaa.by_task import TaskSide
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.rest_activity import OPEN
+from mwaa_cutover.sides.mwaa.rest_callbacks import RestCallbacks
 from mwaa_cutover.sides.mwaa.rest_export import RestExport
-from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Delivery, Session
+from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Delivery, Gaps, Order, Session
 from mwaa_cutover.waiting import in_parallel, pause
 
 PARSE_SECONDS = 45
@@ -57,6 +59,7 @@ class RestSide(Environment):
         self._old, self._old_records, self._since = old, Records(old.api), session.fallback_since
         self._records, self._placeholders = Records(self.api), Placeholders(self.api)
         self._consumers = cache(self._records.consumers)
+        self._callbacks = RestCallbacks(self.api, old.callback_uses, may_write=session.lease is not None)
 
     @property
     def database(self) -> None:
@@ -75,6 +78,11 @@ class RestSide(Environment):
 
     def survey(self, dag_ids: Collection[str]) -> Survey:
         runs = Counter(run.dag_id for run in self._runs(dag_ids))
+        pauses_new_dags = self.facts.options.get("core.dags_are_paused_at_creation", "true").lower() in (
+            "true",
+            "t",
+            "1",
+        )
         facts = {
             dag.dag_id: DagFacts(
                 None,
@@ -88,13 +96,20 @@ class RestSide(Environment):
                 # Only a paused DAG can be one that was deleted and parsed anew.
                 self._records.created_at(dag) if dag.is_paused and self._session.is_going_back else None,
                 condition=plain_condition(dag.asset_expression) if dag.asset_expression else None,
+                starts_unpaused=not (
+                    pauses_new_dags if dag.is_paused_upon_creation is None else dag.is_paused_upon_creation
+                ),
             )
             for dag in self._records.present_dags(dag_ids)
         }
         return Survey(facts, {dag_id: "it is not parsed" for dag_id in dag_ids if dag_id not in facts}, [])
 
     def look(self, dag_ids: Collection[str]) -> Look:
-        return rest_activity.look(self._records, dag_ids, self._account.clock.now())
+        dags = self._records.present_dags(dag_ids)
+        look = rest_activity.look(self._records, dags, self._account.clock.now())
+        # Second, so that a task or run that ends meanwhile is seen by one of the two.
+        callbacks = self._callbacks.find(dags, look.at, self.facts.options)
+        return Look(look.at, {dag_id: replace(it, callback=callbacks.get(dag_id)) for dag_id, it in look.dags.items()})
 
     def first_own_runs(self, dag_ids: Collection[str]) -> dict[str, datetime]:
         latest_first = sorted(self._runs(dag_ids), key=lambda run: run.moment, reverse=True)
@@ -125,14 +140,15 @@ class RestSide(Environment):
             for dag_id, source in zip(dag_ids, sources, strict=True)
         }
 
-    def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
+    def ticks(self, gaps: Gaps) -> dict[str, list[Tick]]:
         return self._old.ticks(gaps)
 
     def fingerprints(self, since: Checkpoints) -> dict[str, str]:
         return _fingerprints(since, self._runs(since))
 
-    def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
+    def export(self, order: Order, *, is_bulk: bool) -> Exported:
         """A checkpoint is a time here: runs that had ended well before it have been carried."""
+        since, is_fenced = order.since, order.is_fenced
         checkpoint, runs = int(self._account.clock.now().timestamp()), self._runs(since)
         starts = {d: datetime.fromtimestamp(at, UTC) - _OVERLAP if at else self._since for d, at in since.items()}
         # A run that was handed over between tasks is a copy here, and the old side must not go on with its half.
@@ -148,33 +164,29 @@ class RestSide(Environment):
             is_recent = start is None or (run.end_date or run.moment) > start
             return (run.dag_id, run.moment) in halves or (is_recent and bool(start or not run.is_copy))
 
-        bundle, notes = BundleWriter(self._account.store, self._keyring), []
+        bundle = BundleWriter(self._account.store, self._keyring)
         export = RestExport(bundle, self._records, [run for run in runs if not run.is_placeholder and is_fresh(run)])
         export.write_runs()
         if is_fenced:
             consumers = [dag.dag_id for dag in self._records.present_dags(since) if dag.asset_expression]
             export.write_events({dag_id: self._assets_of([dag_id]) for dag_id in consumers}, self._since)
-        if with_settings:
-            settings = RestSettings(self.api)
-            items = settings.read()
-            visible = {item: values for item, values in items.items() if not settings.is_masked(values)}
-            notes += [Note(item, "not carried back: the API hides its secret") for item in items if item not in visible]
-            bundle.write_json("settings", visible)
+        if order.with_settings:
+            RestSettings(self.api).everything().write(bundle)
         bundle.finish(source="new", dag_ids=list(since), has_all_settings=False)
-        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), notes, export.incomplete)
+        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), [], export.incomplete)
 
     def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported:
         reader, handing_over = BundleReader(self._account.store, self._keyring, delivery.bundle), delivery.handing_over
-        base = MergeBase(self._account.store, self._keyring, delivery.pair)
-        settings = SettingsLoad(RestSettings(self.api), base, "new", delivery.arrival_count)
-        if reader.rows("settings"):
-            settings.load(json.load(reader.stream("settings")), is_whole=True)
-            base.confirm_offers()
+        settings = self._merge_settings(reader, delivery.terms) if reader.rows("settings") else SettingChanges()
         endings = self._old.endings(handing_over) if handing_over else {}
         problems = in_parallel(lambda dag_id: self._take_over(dag_id, endings[dag_id], handing_over[dag_id]), endings)
         unconfirmed = {dag_id: problem for dag_id, problem in zip(endings, problems, strict=True) if problem}
         checkpoint = int(self._account.clock.now().timestamp())
-        return Imported(checkpoint, dict(settings.rows), settings.notes, settings.conflicts, [], unconfirmed)
+        return Imported(checkpoint, {}, [], settings, [], unconfirmed)
+
+    def preview_settings(self, bundle: str, terms: MergeTerms) -> SettingChanges:
+        reader = BundleReader(self._account.store, self._keyring, bundle)
+        return self._merge_settings(reader, replace(terms, is_preview=True))
 
     def erase(self, bundle: str, *, is_bulk: bool) -> None:
         self._old.erase(bundle, is_bulk=is_bulk)
@@ -195,6 +207,13 @@ class RestSide(Environment):
 
     def leave_runs(self, dag_ids: Collection[str]) -> None:
         rest_activity.leave_runs(self.api, dag_ids)
+
+    def _merge_settings(self, bundle: BundleReader, terms: MergeTerms) -> SettingChanges:
+        base = MergeBase(self._account.store, self._keyring, terms.pair)
+        changes = SettingsLoad(RestSettings(self.api), base, "new", terms).load(SourceSettings.read(bundle))
+        if not terms.is_preview:
+            base.confirm_offers()
+        return changes
 
     def _settle(self, dag: DagRecord, due: Tick | None, until: datetime | None) -> Settled:
         end = until or self._account.clock.now()

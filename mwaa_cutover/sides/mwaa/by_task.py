@@ -12,18 +12,22 @@ from pydantic import TypeAdapter
 
 from mwaa_cutover.aws.account import Account
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
-from mwaa_cutover.bundle.messages import EXPORT_DAG, IMPORT_DAG, Exported, Imported
+from mwaa_cutover.bundle.messages import EXPORT_DAG, IMPORT_DAG, Exported, Imported, MergeTerms
 from mwaa_cutover.config import Config, SideName
 from mwaa_cutover.model.moves import Move
 from mwaa_cutover.model.records import (
+    CallbackUse,
     Caller,
     Dag,
     Ending,
     History,
+    Inventory,
     Look,
     OpenTask,
     PastRun,
+    Retention,
     RunSum,
+    SettingChanges,
     Settled,
     Survey,
     Tick,
@@ -31,7 +35,7 @@ from mwaa_cutover.model.records import (
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.kit_check import kit_problem
 from mwaa_cutover.sides.mwaa.standby import Standby, TaskLostError
-from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Database, Delivery, Session
+from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Database, Delivery, Gaps, Order, Session
 
 # The limit on each step that DAGs may be paused for.
 DARK_STEP_SECONDS = 30
@@ -69,10 +73,14 @@ class TaskSide(Environment):
         return self._ask(Survey, "survey", math.inf, dag_ids=list(dag_ids))
 
     def look(self, dag_ids: Collection[str]) -> Look:
-        look = self._ask(Look, "look", DARK_STEP_SECONDS, dag_ids=list(dag_ids))
+        may_write = self._session.lease is not None
+        look = self._ask(Look, "look", DARK_STEP_SECONDS, dag_ids=list(dag_ids), may_ask_for_parse=may_write)
         # The journal's times are compared with the database's, so they are taken from its clock.
         self._account.clock.set(look.at)
         return look
+
+    def callback_uses(self, dag_ids: Collection[str]) -> dict[str, CallbackUse]:
+        return self._ask(dict[str, CallbackUse], "callback_uses", DARK_STEP_SECONDS, dag_ids=list(dag_ids))
 
     def endings(self, dag_ids: Collection[str]) -> dict[str, Ending]:
         return self._ask(dict[str, Ending], "endings", DARK_STEP_SECONDS, dag_ids=list(dag_ids))
@@ -97,24 +105,33 @@ class TaskSide(Environment):
             type(None), "record_forwarded", math.inf, dag_id=dag_id, run_id=run_id, lease=self._session.held_lease.token
         )
 
-    def ticks(self, gaps: Mapping[str, list[tuple[Tick, datetime]]]) -> dict[str, list[Tick]]:
+    def ticks(self, gaps: Gaps) -> dict[str, list[Tick]]:
         return self._ask(dict[str, list[Tick]], "ticks", math.inf, gaps=gaps)
 
     def checksums(self, since: Checkpoints, with_tries: bool) -> dict[str, list[RunSum]]:
         return self._ask(dict[str, list[RunSum]], "checksums", math.inf, checkpoints=since, with_tries=with_tries)
 
+    def retention(self, dag_ids: Collection[str]) -> dict[str, Retention]:
+        return self._ask(dict[str, Retention], "retention", math.inf, dag_ids=list(dag_ids))
+
+    def inventories(self, earlier: Mapping[str, Inventory | None]) -> dict[str, Inventory]:
+        limit = DARK_STEP_SECONDS if any(earlier.values()) else math.inf
+        return self._ask(dict[str, Inventory], "inventories", limit, earlier=earlier)
+
     def fingerprints(self, since: Checkpoints) -> dict[str, str]:
         return self._ask(dict[str, str], "fingerprints", DARK_STEP_SECONDS, checkpoints=since)
 
-    def export(self, since: Checkpoints, *, with_settings: bool, is_fenced: bool, is_bulk: bool) -> Exported:
+    def export(self, order: Order, *, is_bulk: bool) -> Exported:
         return self._ask(
             Exported,
             "export",
-            DARK_STEP_SECONDS if is_fenced else math.inf,
+            DARK_STEP_SECONDS if order.is_fenced else math.inf,
             is_bulk=is_bulk,
-            checkpoints=since,
-            is_fenced=is_fenced,
-            with_settings=with_settings,
+            checkpoints=order.since,
+            is_fenced=order.is_fenced,
+            with_settings=order.with_settings,
+            settings_since=order.settings_since,
+            repairs=order.repairs,
             days=self._history_days,
         )
 
@@ -125,12 +142,15 @@ class TaskSide(Environment):
             DARK_STEP_SECONDS if delivery.handing_over else math.inf,
             is_bulk=is_bulk,
             bundle_id=delivery.bundle,
-            pair=delivery.pair,
-            arrival_count=delivery.arrival_count,
+            terms=delivery.terms,
+            repairs=delivery.repairs,
             handing_over=delivery.handing_over,
             own_schedule=delivery.own_schedule,
             lease=self._session.held_lease.token,
         )
+
+    def preview_settings(self, bundle: str, terms: MergeTerms) -> SettingChanges:
+        return self._ask(SettingChanges, "preview_settings", math.inf, bundle_id=bundle, terms=terms)
 
     def erase(self, bundle: str, *, is_bulk: bool) -> None:
         if self._standby and not self._standby.has_ended:

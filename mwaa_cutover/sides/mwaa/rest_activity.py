@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from mwaa_cutover.airflow_api.client import Airflow
-from mwaa_cutover.airflow_api.records import Records
+from mwaa_cutover.airflow_api.records import DagRecord, Records
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.model.records import LIVE, STUCK_IN_QUEUE, Activity, Look, OpenTask, is_plain_sensor
 
@@ -15,8 +15,9 @@ _RESUMED_WITHIN = timedelta(days=1)
 _TASK_STATES = [*LIVE, "deferred", "scheduled", "up_for_reschedule"]
 
 
-def look(records: Records, dag_ids: Collection[str], at: datetime) -> Look:
-    dags, runs = records.present_dags(dag_ids), records.runs(dag_ids, states=OPEN)
+def look(records: Records, dags: Collection[DagRecord], at: datetime) -> Look:
+    dag_ids = [dag.dag_id for dag in dags]
+    runs = records.runs(dag_ids, states=OPEN)
     open_runs = {(run.dag_id, run.dag_run_id) for run in runs}
     tasks: dict[str, dict[OpenTask, None]] = defaultdict(dict)
     for task in records.tasks(dag_ids, state=_TASK_STATES):

@@ -22,7 +22,9 @@ _SHIPPED = (
     "aws/store.py",
     "aws/sealing.py",
     "model/__init__.py",
+    "model/copies.py",
     "model/records.py",
+    "model/settings.py",
     "bundle/*.py",
     "dags/**/*.py",
 )

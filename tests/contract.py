@@ -8,7 +8,7 @@ import pytest
 from mwaa_cutover.cutover.copying import Copier
 from mwaa_cutover.errors import CutoverError
 from mwaa_cutover.model.moves import Move, Stage
-from mwaa_cutover.model.records import SettingUsers
+from mwaa_cutover.model.settings import SettingUsers
 from tests.simulation.airflow import Spec
 
 

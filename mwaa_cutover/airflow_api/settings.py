@@ -7,7 +7,7 @@ from functools import cached_property
 from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import AirflowError, Call
 from mwaa_cutover.bundle.settings import KINDS, SettingRefusedError, SourceSettings, Values, split_item
-from mwaa_cutover.model.records import DEFAULT_POOL
+from mwaa_cutover.model.settings import DEFAULT_POOL
 
 _MASK = "***"
 _API_NAMES = {"val": "value"}

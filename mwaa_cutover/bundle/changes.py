@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.scope import in_scope
-from mwaa_cutover.model.records import Repair
+from mwaa_cutover.model.copies import Repair
 
 LATEST_RUNS = 25
 # In the audit log's names for what a person does to a run, a task or an XCom.

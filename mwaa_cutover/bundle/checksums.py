@@ -7,7 +7,8 @@ from mwaa_cutover.bundle.changes import find_changes
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
 from mwaa_cutover.bundle.scope import in_scope, rows_of_runs
-from mwaa_cutover.model.records import AUTOMATED, FINISHED, RUN, TASKS, XCOMS, RunSum
+from mwaa_cutover.model.copies import RUN, TASKS, XCOMS, RunSum
+from mwaa_cutover.model.records import AUTOMATED, FINISHED
 
 # The columns that every supported version has.
 _TRY = """t.task_id, t.map_index, t.state, t.start_date, t.end_date, t.queued_dttm, t.duration,

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.model.records import FINISHED, Inventory
+from mwaa_cutover.model.copies import Inventory
+from mwaa_cutover.model.records import FINISHED
 
 
 def take_inventories(db: Database, earlier: Mapping[str, Inventory | None]) -> dict[str, Inventory]:

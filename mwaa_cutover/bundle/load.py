@@ -15,7 +15,8 @@ from mwaa_cutover.bundle.database import COPY_JOB_ID, Database
 from mwaa_cutover.bundle.statistics import prepare_key_checks
 from mwaa_cutover.bundle.tables import Table
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.model.records import FINISHED, RUN, TASKS, XCOMS, Note, Repair
+from mwaa_cutover.model.copies import RUN, TASKS, XCOMS, Repair
+from mwaa_cutover.model.records import FINISHED, Note
 
 _TASK_KEY = ("dag_id", "run_id", "task_id", "map_index")
 _RUN_PROGRESS = ("state", "start_date", "end_date")

@@ -18,7 +18,8 @@ from mwaa_cutover.bundle.settings import (
     for_airflow_3,
 )
 from mwaa_cutover.errors import CutoverError
-from mwaa_cutover.model.records import DEFAULT_POOL, Note, SettingChanges, SettingUsers
+from mwaa_cutover.model.records import Note
+from mwaa_cutover.model.settings import DEFAULT_POOL, SettingChanges, SettingUsers
 
 FORMAT = 1
 

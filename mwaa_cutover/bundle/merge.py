@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from mwaa_cutover.model.records import SettingUsers, Use
+from mwaa_cutover.model.settings import SettingUsers, Use
 
 
 class MergeAction(Enum):

@@ -5,7 +5,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from mwaa_cutover.model.records import OUR_PREFIX, Note, SettingChanges, SettingUsers, Tick
+from mwaa_cutover.model.records import OUR_PREFIX, Note, Tick
+from mwaa_cutover.model.settings import SettingChanges, SettingUsers
 
 EXPORT_DAG = f"{OUR_PREFIX}export"
 IMPORT_DAG = f"{OUR_PREFIX}import"

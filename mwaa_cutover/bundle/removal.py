@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mwaa_cutover.bundle.container import Keep
 from mwaa_cutover.bundle.convert import Converter, Readers
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.model.records import TASKS, XCOMS, Repair
+from mwaa_cutover.model.copies import TASKS, XCOMS, Repair
 
 _WHY = "deleted on the target, because the source no longer has it"
 _XCOMS_OF = "(SELECT json_agg(x) FROM xcom x WHERE {})".format

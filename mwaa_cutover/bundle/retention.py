@@ -6,7 +6,8 @@ A clean-up takes a DAG's oldest rows, and only old ones. A person takes any, and
 from collections.abc import Collection
 
 from mwaa_cutover.bundle.database import Database
-from mwaa_cutover.model.records import FINISHED, Retention
+from mwaa_cutover.model.copies import Retention
+from mwaa_cutover.model.records import FINISHED
 
 # As the UI, the REST API and the command line of each version name them in the audit log.
 _DB_CLEAN = "cli_cleanup_tables"

@@ -15,7 +15,7 @@ from mwaa_cutover.cutover.outcome import Outcome
 from mwaa_cutover.cutover.plan.plan import Plan
 from mwaa_cutover.cutover.resolve import Resolution
 from mwaa_cutover.cutover.sync import Sync
-from mwaa_cutover.model.records import SettingChanges
+from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.ledger import FAULTS
 from mwaa_cutover.proof.status import Status

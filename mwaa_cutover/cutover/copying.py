@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported, encode
-from mwaa_cutover.model.records import DagFacts, Note, Repair, SettingUsers, Tick
+from mwaa_cutover.model.copies import Repair
+from mwaa_cutover.model.records import DagFacts, Note, Tick
+from mwaa_cutover.model.settings import SettingUsers
 from mwaa_cutover.model.shards import SHARDS_AT_ONCE, shards
 from mwaa_cutover.progress import counted
 from mwaa_cutover.proof.settings import merge_terms

@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from mwaa_cutover.config import SideName
 from mwaa_cutover.cutover.copying import Copier
-from mwaa_cutover.model.records import Inventory, Note, Repair, Retention
+from mwaa_cutover.model.copies import Inventory, Repair, Retention
+from mwaa_cutover.model.records import Note
 from mwaa_cutover.model.shards import shards
 from mwaa_cutover.progress import counted, some
 from mwaa_cutover.proof.compare import SHARDS_COMPARED_AT_ONCE, read_checksums

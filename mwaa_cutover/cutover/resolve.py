@@ -7,7 +7,7 @@ from typing import Literal
 from mwaa_cutover.config import SideName
 from mwaa_cutover.cutover.fallback import by_what_answers
 from mwaa_cutover.errors import RefusedError, UsageError
-from mwaa_cutover.model.records import SettingUsers
+from mwaa_cutover.model.settings import SettingUsers
 from mwaa_cutover.proof.settings import merge_terms
 from mwaa_cutover.sides.migration import Migration
 from mwaa_cutover.sides.pair import SidesNotReadyError

@@ -10,9 +10,9 @@ from mwaa_cutover.cutover.plan.gates import presence_problem
 from mwaa_cutover.cutover.proving import Prover
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.ownership import owner
-from mwaa_cutover.model.records import SettingChanges
 from mwaa_cutover.model.selection import select, users_dags
 from mwaa_cutover.model.setting_users import setting_users
+from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.proof.settings import preview_settings
 from mwaa_cutover.sides.migration import Migration
 

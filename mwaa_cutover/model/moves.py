@@ -7,7 +7,8 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict, Field
 
 from mwaa_cutover.config import SideName
-from mwaa_cutover.model.records import Link, SettingsUsed, Tick
+from mwaa_cutover.model.records import Link, Tick
+from mwaa_cutover.model.settings import SettingsUsed
 
 FORMAT = 1
 # For this long after an unpause, we make a run for any tick that Airflow skips. Later, only while late runs hold it up.

@@ -1,10 +1,8 @@
 """What a side reports about its DAGs, runs and ticks. Our DAGs use these too, so this file is shipped to MWAA."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import Enum, auto
 from typing import Any
 
 OUR_PREFIX = "mwaa_cutover_"
@@ -14,9 +12,6 @@ AUTOMATED = ("scheduled", "backfill")
 LIVE = ("running", "restarting", "queued")
 # Those of a task that only its own side can go on with. "resuming" is our word for one whose trigger has fired.
 TIED = ("deferred", "resuming", "awaiting_input")
-DEFAULT_POOL = "pool default_pool"
-# The parts of a run that have a checksum each, and that tasks can read.
-RUN, TASKS, XCOMS = "run", "task instances", "XComs"
 # A task that no worker has taken after this long is waiting for a slot, not about to start.
 STUCK_IN_QUEUE = timedelta(seconds=10)
 # Between asking a task's process to end and killing it, Airflow 3 waits this long.
@@ -187,47 +182,6 @@ class PastRun:
 
 
 @dataclass(frozen=True)
-class RunSum:
-    run_id: str
-    moment: datetime
-    is_copy: bool
-    is_finished: bool
-    is_carried: bool  # it has not changed here since the last copy to the other side
-    written: datetime | None  # when Airflow last changed any of it
-    parts: dict[str, int]
-    run_type: str = "scheduled"
-    started_at: datetime | None = None
-    ended_at: datetime | None = None
-
-
-@dataclass(frozen=True)
-class Retention:
-    """Of one DAG on one side: what is missing from before these times has been cleaned up, not deleted by a person."""
-
-    runs: datetime
-    tasks: datetime
-    xcoms: datetime
-    named_runs: dict[str, datetime]  # when, by the audit log, someone last deleted each run or something of it
-
-
-@dataclass(frozen=True)
-class Inventory:
-    """A digest of the runs that a DAG had at one moment, and of the tasks and XComs of the finished ones."""
-
-    last_run: int  # the side's own ids
-    open_runs: list[int]
-    digest: str
-
-
-@dataclass(frozen=True)
-class Repair:
-    """What makes the target's history of one DAG equal to the source's."""
-
-    resend: dict[str, list[str]]  # by the source's run id, the parts that replace the target's
-    remove: list[str]  # the target's run ids
-
-
-@dataclass(frozen=True)
 class Event:
     uri: str
     at: datetime
@@ -267,49 +221,6 @@ class Note:
 
     item: str
     reason: str
-
-
-class Use(Enum):
-    """Whether some DAGs use a setting: a variable, connection or pool, named as `<kind> <key>`."""
-
-    NO = auto()
-    MAYBE = auto()
-    KNOWN = auto()
-
-    @classmethod
-    def of(cls, item: str, names: Collection[str]) -> "Use":
-        """Among `names`, a kind alone stands for settings of that kind whose keys the code does not show."""
-        return cls.KNOWN if item in names else cls.MAYBE if item.partition(" ")[0] in names else cls.NO
-
-
-@dataclass(frozen=True)
-class SettingsUsed:
-    """By one DAG, as far as its code shows."""
-
-    used: tuple[str, ...] = ()
-    written: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SettingUsers:
-    """The settings that the moving DAGs use and write, and those that the target's other DAGs use."""
-
-    moving: Collection[str] = ()
-    written: Collection[str] = ()
-    staying: Collection[str] = ()
-
-    def would_notice(self, item: str) -> bool:
-        """Whether the moving DAGs need it to be the same on both sides. A connection may rightly differ."""
-        return not item.startswith("connection ") and Use.of(item, self.moving) is not Use.NO
-
-
-@dataclass(frozen=True)
-class SettingChanges:
-    """What a merge does to the target."""
-
-    changed: dict[str, str] = field(default_factory=dict)  # by item: added, overwritten or deleted
-    conflicts: list[str] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from mwaa_cutover.config import SideName
 from mwaa_cutover.model.moves import Entries
 from mwaa_cutover.model.ownership import Listings, owner
-from mwaa_cutover.model.records import DEFAULT_POOL, OUR_PREFIX, SettingsUsed, SettingUsers
+from mwaa_cutover.model.records import OUR_PREFIX
+from mwaa_cutover.model.settings import DEFAULT_POOL, SettingsUsed, SettingUsers
 
 UNCHECKED = SettingsUsed(used=("variable", "pool"), written=("variable",))
 # Hooks have default connection ids, so the code does not show which connections a DAG uses.

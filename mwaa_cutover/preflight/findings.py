@@ -6,7 +6,8 @@ from datetime import date
 from typing import Literal
 
 from mwaa_cutover.errors import Exit
-from mwaa_cutover.model.records import Link, SettingsUsed
+from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.settings import SettingsUsed
 from mwaa_cutover.preflight.probe.facts import Site
 
 Severity = Literal["blocker", "warning", "info"]

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from mwaa_cutover.config import Config
-from mwaa_cutover.model.records import Link, SettingsUsed
+from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.settings import SettingsUsed
 from mwaa_cutover.preflight import waivers
 from mwaa_cutover.preflight.cache import checked
 from mwaa_cutover.preflight.check import WHOLE_FOLDER

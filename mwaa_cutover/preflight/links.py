@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from mwaa_cutover.model.records import Link, SettingsUsed
+from mwaa_cutover.model.records import Link
+from mwaa_cutover.model.settings import SettingsUsed
 from mwaa_cutover.preflight.evidence import Evidence, Task
 from mwaa_cutover.preflight.findings import UnknownLink
 from mwaa_cutover.preflight.probe.facts import HOLE, STAND_IN, Site, Use

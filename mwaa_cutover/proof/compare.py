@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mwaa_cutover.config import SideName
-from mwaa_cutover.model.records import Retention, RunSum
+from mwaa_cutover.model.copies import Retention, RunSum
 from mwaa_cutover.model.shards import shards
 from mwaa_cutover.progress import counted
 from mwaa_cutover.proof.repair import NOTHING_CLEANED, differing_parts, was_cleaned

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mwaa_cutover.model.records import AUTOMATED, RUN, TASKS, XCOMS, Repair, Retention, RunSum
+from mwaa_cutover.model.copies import RUN, TASKS, XCOMS, Repair, Retention, RunSum
+from mwaa_cutover.model.records import AUTOMATED
 
 EVER = datetime.min.replace(tzinfo=UTC)
 NOTHING_CLEANED = Retention(EVER, EVER, EVER, {})

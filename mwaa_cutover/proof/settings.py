@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from mwaa_cutover.bundle.messages import MergeTerms
 from mwaa_cutover.config import SideName
-from mwaa_cutover.model.records import SettingChanges, SettingsUsed, SettingUsers
 from mwaa_cutover.model.setting_users import used_by
+from mwaa_cutover.model.settings import SettingChanges, SettingsUsed, SettingUsers
 from mwaa_cutover.sides.pair import Pair
 from mwaa_cutover.sides.side import Order
 

@@ -8,8 +8,9 @@ from mwaa_cutover.config import SideName, Wave
 from mwaa_cutover.errors import Exit
 from mwaa_cutover.model.ownership import Listings, Ownership
 from mwaa_cutover.model.proven import failing_streak, real_runs
-from mwaa_cutover.model.records import GONE, History, SettingUsers
+from mwaa_cutover.model.records import GONE, History
 from mwaa_cutover.model.selection import select, users_dags
+from mwaa_cutover.model.settings import SettingUsers
 from mwaa_cutover.proof.compare import Content, compare_sides
 from mwaa_cutover.proof.ledger import FAULTS, DagLedger, LedgerVerdict, Observed, gaps, ledger_lines
 from mwaa_cutover.proof.settings import conflict_problems, preview_settings

@@ -10,23 +10,10 @@ from mwaa_cutover.aws.account import EnvironmentFacts
 from mwaa_cutover.bundle.messages import Exported, Imported, MergeTerms
 from mwaa_cutover.config import SideName
 from mwaa_cutover.errors import CutoverError
+from mwaa_cutover.model.copies import Inventory, Repair, Retention, RunSum
 from mwaa_cutover.model.moves import Move
-from mwaa_cutover.model.records import (
-    Caller,
-    Dag,
-    History,
-    Inventory,
-    Look,
-    OpenTask,
-    PastRun,
-    Repair,
-    Retention,
-    RunSum,
-    SettingChanges,
-    Settled,
-    Survey,
-    Tick,
-)
+from mwaa_cutover.model.records import Caller, Dag, History, Look, OpenTask, PastRun, Settled, Survey, Tick
+from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.state.lock import Lease
 
 START_SECONDS = 900

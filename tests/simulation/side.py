@@ -6,27 +6,23 @@ from functools import wraps
 from mwaa_cutover.aws.account import EnvironmentFacts
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
 from mwaa_cutover.errors import CutoverError, DagGoneError
+from mwaa_cutover.model.copies import RUN, XCOMS, Inventory, Retention, RunSum
 from mwaa_cutover.model.records import (
     FINISHED,
-    RUN,
-    XCOMS,
     Activity,
     Dag,
     DagFacts,
     Event,
     History,
-    Inventory,
     Link,
     Look,
     OpenTask,
-    Retention,
     Run,
-    RunSum,
-    SettingChanges,
     Settled,
     Survey,
     other_next_run,
 )
+from mwaa_cutover.model.settings import SettingChanges
 from tests.simulation.airflow import DagRun, DagState, moment, second_of
 from tests.simulation.settings import MemorySettings
 

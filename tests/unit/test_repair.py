@@ -5,7 +5,9 @@ import pytest
 from mwaa_cutover.bundle.merge import judge_deletion, judge_edit
 from mwaa_cutover.bundle.parses import Parses
 from mwaa_cutover.cutover.plan.gates import backend_problems
-from mwaa_cutover.model.records import RUN, XCOMS, Repair, RunSum, SettingUsers, Survey
+from mwaa_cutover.model.copies import RUN, XCOMS, Repair, RunSum
+from mwaa_cutover.model.records import Survey
+from mwaa_cutover.model.settings import SettingUsers
 from mwaa_cutover.proof.repair import NOTHING_CLEANED, Reach, find_repair
 from tests.unit.test_ledger import at
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from mwaa_cutover.model.links import Group, form_groups
-from mwaa_cutover.model.records import DagFacts, Link, SettingChanges, SettingsUsed, SettingUsers, Tick
+from mwaa_cutover.model.records import DagFacts, Link, Tick
+from mwaa_cutover.model.settings import SettingChanges, SettingsUsed, SettingUsers
 
 
 @dataclass(frozen=True)

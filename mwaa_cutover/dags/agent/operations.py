@@ -29,23 +29,9 @@ from mwaa_cutover.dags.agent.code import code_digests
 from mwaa_cutover.dags.agent.deadlines import Deadlines
 from mwaa_cutover.dags.agent.schedules import Schedule, Schedules
 from mwaa_cutover.errors import CutoverError, LeaseLostError
-from mwaa_cutover.model.records import (
-    CallbackUse,
-    Caller,
-    Ending,
-    History,
-    Inventory,
-    Look,
-    Note,
-    PastRun,
-    Repair,
-    Retention,
-    RunSum,
-    SettingChanges,
-    Settled,
-    Survey,
-    Tick,
-)
+from mwaa_cutover.model.copies import Inventory, Repair, Retention, RunSum
+from mwaa_cutover.model.records import CallbackUse, Caller, Ending, History, Look, Note, PastRun, Settled, Survey, Tick
+from mwaa_cutover.model.settings import SettingChanges
 
 MAX_TICKS_PER_GAP = 10_000
 # The database is live. Further bundles wait here rather than in the CLI, so that the next one starts without a gap.

@@ -33,12 +33,12 @@ from mwaa_cutover.model.records import (
     Look,
     OpenTask,
     Run,
-    SettingChanges,
     Settled,
     Survey,
     Tick,
     other_next_run,
 )
+from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.sides.mwaa import rest_activity
 from mwaa_cutover.sides.mwaa.by_task import TaskSide
 from mwaa_cutover.sides.mwaa.environment import Environment

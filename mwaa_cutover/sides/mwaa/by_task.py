@@ -14,6 +14,7 @@ from mwaa_cutover.aws.account import Account
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.bundle.messages import EXPORT_DAG, IMPORT_DAG, Exported, Imported, MergeTerms
 from mwaa_cutover.config import Config, SideName
+from mwaa_cutover.model.copies import Inventory, Retention, RunSum
 from mwaa_cutover.model.moves import Move
 from mwaa_cutover.model.records import (
     CallbackUse,
@@ -21,17 +22,14 @@ from mwaa_cutover.model.records import (
     Dag,
     Ending,
     History,
-    Inventory,
     Look,
     OpenTask,
     PastRun,
-    Retention,
-    RunSum,
-    SettingChanges,
     Settled,
     Survey,
     Tick,
 )
+from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.kit_check import kit_problem
 from mwaa_cutover.sides.mwaa.standby import Standby, TaskLostError

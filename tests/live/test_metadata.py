@@ -13,6 +13,7 @@ import psycopg2
 
 from mwaa_cutover import programs
 from mwaa_cutover.aws.sealing import Keyring
+from mwaa_cutover.bundle.values import storable_json
 from tests.live.lab import eventually
 from tests.live.schema_check import assert_the_translation_knows_the_schemas
 from tests.live.spare_postgres import copy_database, spare_databases
@@ -64,6 +65,8 @@ def read(url, table, dag_ids):
         cursor.execute(f"SELECT ROW({key})::text, to_jsonb(t) FROM {table} t {join} WHERE {dag} = ANY(%s)", [dag_ids])
         rows = dict(cursor.fetchall())
     for row in rows.values():
+        if table == "xcom":
+            row["value"] = json.loads(storable_json(json.dumps(row["value"]))[0])  # only ours renames classes
         if "executor_config" in row:
             row["executor_config"] = pickle.loads(bytes.fromhex(row["executor_config"][2:]))
     return rows

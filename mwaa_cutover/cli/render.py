@@ -230,7 +230,7 @@ def ledger(found: Ledger) -> Parts:
         runs, different = counted(compared, "run"), counted(len(differences), "difference")
         yield f"Content: {runs} compared with their copies, {different}{since}."
         if differences:
-            yield "`mwaa-cutover sync --execute` repairs the DAGs that have not moved yet, and so does each move."
+            yield "`mwaa-cutover sync --afresh --execute` repairs the DAGs that have not moved. So does each move."
     yield from (Text(f"{conflict}.", "red") for conflict in found.conflicts)
     yield from _faults(found)
 

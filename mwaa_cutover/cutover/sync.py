@@ -15,6 +15,7 @@ from mwaa_cutover.model.setting_users import setting_users
 from mwaa_cutover.model.settings import SettingChanges
 from mwaa_cutover.proof.settings import preview_settings
 from mwaa_cutover.sides.migration import Migration
+from mwaa_cutover.sides.pair import Pair
 
 
 @dataclass
@@ -80,8 +81,14 @@ def sync(
                 pair.checkpoints("old").pop(dag_id, None)
             copier = Copier(pair, users)
             copier.copy_ahead(survey.dags)
-            Prover(pair, copier, copied_before).prove_all()
+            Prover(pair, copier, copied_before if afresh else _miscounted(pair, copied_before)).prove_all()
             result.executed, result.copied = True, copier.copied
             if log_days:
                 result.logs = copy_logs(pair, [*result.runs, *result.already_moved], log_days)
         return result
+
+
+def _miscounted(pair: Pair, runs: dict[str, int]) -> dict[str, int]:
+    """Comparing every run would make a `sync` with nothing new several times slower, and each move does it anyway."""
+    copies = pair.new.survey(runs).dags if runs and pair.new.database else {}
+    return {dag_id: runs[dag_id] for dag_id, facts in copies.items() if facts.runs != runs[dag_id]}

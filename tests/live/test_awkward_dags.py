@@ -1,6 +1,8 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.live.lab import eventually, iso
 
 # Airflow allows 250 characters, but 2.10 cannot store the permissions of an id longer than this.
@@ -94,6 +96,7 @@ def test_odd_ids_schedules_and_histories(lab):
     assert "taken by a manual run" in lab.cli("verify", "odd", "--json").out
 
 
+@pytest.mark.long
 def test_busy_dags_stay_or_are_handed_over_between_tasks_and_hold_up_no_other(lab):
     busy = ["busy_mapped", "busy_deferred", "busy_rescheduled"]
     lab.deploy(

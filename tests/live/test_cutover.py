@@ -5,6 +5,8 @@ import secrets
 from pathlib import Path
 from subprocess import run
 
+import pytest
+
 from mwaa_cutover import programs
 from tests.live.lab import eventually, iso
 
@@ -109,6 +111,7 @@ def test_a_wave_moves_while_it_runs_and_each_interval_runs_once(lab):
     eventually(lambda: lab.bundle_parts() <= earlier_parts, 10, "the bundles to be erased")
 
 
+@pytest.mark.long
 def test_control_a_plain_pause_and_unpause_runs_intervals_twice_and_verify_says_so(lab):
     timed, _ = open_shop(lab, "control")
     lab.api("new", "POST", "/connections", {"connection_id": "control_payments", "conn_type": "http", "password": "x"})

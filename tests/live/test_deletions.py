@@ -95,6 +95,9 @@ def test_what_is_deleted_or_edited_on_the_target_is_copied_again(lab):
             lab.api(target, "DELETE", f"/dags/{name}")
         lab.edit(lab.files[-1], target, lambda text: text + "\n")
         eventually(lambda target=target: lab._has_parsed(target, names))
+        if source == "old":
+            assert lab.cli("sync", "again", "--execute", "--json").json["copied"]["rows"]["dag_run"] >= 4
+            lab.sql("new", "DELETE FROM dag_run WHERE dag_id = ANY(%s)", names)
         lab.cli(command, "again", "--execute")
         assert [len(run_ids(lab, target, name)) for name in names] == [len(run_ids(lab, source, it)) for it in names]
         produced = len(lab.lines("again_feeder"))

@@ -4,6 +4,8 @@ import json
 import signal
 import time
 
+import pytest
+
 from mwaa_cutover.aws.store import LOCK_KEY
 from tests.live.lab import eventually, iso
 
@@ -126,6 +128,7 @@ def test_changes_to_old_rows_reach_the_target_even_when_made_during_the_pause(la
     assert [len(line["events"]) for line in eventually(lambda: lab.lines("mark_consumer"))] == [1]
 
 
+@pytest.mark.long
 def test_ticks_of_a_long_pause_are_run_in_order_and_in_phase_after_a_kill(lab, proxy):
     """Catchup is off, so Airflow alone would skip all but one, and move the off-grid schedule for good."""
     timed = ["gap_cron", "gap_offgrid"]

@@ -4,9 +4,9 @@ import pytest
 
 from mwaa_cutover.bundle.merge import judge_deletion, judge_edit
 from mwaa_cutover.bundle.parses import Parses
-from mwaa_cutover.cutover.plan.gates import backend_problems
+from mwaa_cutover.cutover.plan.gates import Seen, backend_problems, going_forward
 from mwaa_cutover.model.copies import RUN, XCOMS, Repair, RunSum
-from mwaa_cutover.model.records import Survey
+from mwaa_cutover.model.records import GONE, DagFacts, History, Survey
 from mwaa_cutover.model.settings import SettingUsers
 from mwaa_cutover.proof.repair import NOTHING_CLEANED, Reach, find_repair
 from tests.unit.test_ledger import at
@@ -98,3 +98,10 @@ def test_the_sides_must_have_the_same_xcom_backend():
 
     assert "S3Backend on the old side but Airflow's own on the new" in problems("S3Backend", "")[0]
     assert problems("S3Backend", "S3Backend") == problems("S3Backend", None) == []
+
+
+@pytest.mark.parametrize("side", ["old", "new"])
+def test_a_dag_that_would_start_by_itself_on_either_side_is_refused(side):
+    facts = [DagFacts("", "", "UTC", False, None, None, 0, starts_unpaused=it == side) for it in ("old", "new")]
+    (problem,) = going_forward(Seen("a", GONE, *facts, History(), History()), release_strays=False)
+    assert f"deleted it on the {side} side" in problem

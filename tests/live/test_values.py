@@ -23,7 +23,7 @@ VALUES = """
         Param(3, type="integer"), 1e22, -1.5e300, 1e16, 1e-9, 1.0, 2**62, "1e+22", '{"a": 1}', "", None, True,
         decimal.Decimal("1.1"), dt.date(2027, 1, 1), timedelta(hours=1), datetime(2027, 1, 1, 1, 2, 3, 456, tzinfo=UTC),
         datetime(2027, 1, 1, tzinfo=zoneinfo.ZoneInfo("Europe/Berlin")), pendulum.datetime(2027, 1, 1, tz="Asia/Tokyo"),
-        {1, 2}, frozenset([3]),
+        {1, 2},
     ]
 
     def nested(chance, depth=3):

@@ -90,6 +90,14 @@ class EventRecord(BaseModel):
     created_dagruns: list[dict[str, Any]]
 
 
+class AuditRecord(BaseModel):
+    when: datetime
+    event: str
+    dag_id: str | None = None
+    run_id: str | None = None
+    extra: str | None = None
+
+
 class Records:
     def __init__(self, airflow: Airflow) -> None:
         self._airflow = airflow
@@ -121,6 +129,15 @@ class Records:
 
     def source(self, dag_id: str) -> str:
         return str(self._airflow.call(Call("GET", f"/dagSources/{dag_id}"))["content"])
+
+    def run(self, dag_id: str, run_id: str) -> RunRecord | None:
+        found = self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/dagRuns/{run_id}"), _XCOM_SECONDS)
+        return RunRecord.model_validate(found) if found else None
+
+    def audit_log(self, event: str, since: datetime | None) -> list[AuditRecord]:
+        after = {"after": since.isoformat()} if since else {}
+        entries = self._airflow.pages("/eventLogs", "event_logs", _EVENT_SECONDS, event=event, **after)
+        return [AuditRecord.model_validate(entry) for entry in entries]
 
     def runs(self, dag_ids: Collection[str], **filters: Any) -> list[RunRecord]:
         return [RunRecord.model_validate(run) for run in self.listed_runs(dag_ids, **filters)]

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from mwaa_cutover.model.copies import Repair
 from mwaa_cutover.model.records import OUR_PREFIX, Note, Tick
 from mwaa_cutover.model.settings import SettingChanges, SettingUsers
 
@@ -67,6 +68,7 @@ class Exported:
     fingerprints: dict[str, str]
     notes: list[Note]
     incomplete: dict[str, str] = field(default_factory=dict)  # by DAG, what could not be read
+    repairs: dict[str, Repair] = field(default_factory=dict)  # those that the source itself knows to be needed
 
 
 @dataclass(frozen=True)

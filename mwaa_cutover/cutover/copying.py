@@ -109,7 +109,9 @@ class Copier:
         exported = self._source.export(order, is_bulk=is_bulk)
         try:
             pair.lease.check()
-            delivery = Delivery(exported.bundle, self._terms, handing_over, tuple(own_schedule), repairs)
+            delivery = Delivery(
+                exported.bundle, self._terms, handing_over, tuple(own_schedule), {**repairs, **exported.repairs}
+            )
             imported = self._target.load(delivery, is_bulk=is_bulk)
         finally:
             self._source.erase(exported.bundle, is_bulk=is_bulk)

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.live.lab import eventually, iso
+from tests.live.test_broken_new_side import frozen
 from tests.live.test_metadata import SEEDED_RUN, SEEDED_TASK
 
 pytestmark = pytest.mark.long
@@ -151,3 +152,26 @@ def test_db_clean_erases_no_history_on_the_other_side(lab):
         assert set(run_ids(lab, target, "kept")) == {*before, f"good_{source}"} - {f"bad_{source}"}
         assert lab.sql(target, "SELECT 1 FROM xcom WHERE (dag_id, run_id, key) = ('kept', %s, 'mark')", before[0])
         assert run_once(lab, target, ["kept"], f"after_{command}") == [2]
+
+
+def test_deletions_go_back_even_when_our_task_cannot_run_on_the_new_side(lab):
+    names = ["rest_run", "rest_xcom"]
+    ticking = '    a = simple("rest_tick", "@daily", START - timedelta(days=4), catchup=True)'
+    lab.deploy(WATERMARK.format(names=names) + ticking, [*names, "rest_tick"])
+    lab.wave("rest", ["rest_*"])
+    lab.unpause(*names, "rest_tick")
+    for run_id, n in (("good", 10), ("bad", 999_999)):
+        run_once(lab, "old", names, run_id, n=n)
+    eventually(lambda: len(lab.lines("rest_tick")) == 3)
+    lab.cli("run", "rest", "--execute")
+    first, second, third = sorted(run_ids(lab, "new", "rest_tick"))
+    for path in (
+        "rest_run/dagRuns/bad",
+        "rest_xcom/dagRuns/bad/taskInstances/act/xcomEntries/mark",
+        f"rest_tick/dagRuns/{second}",
+    ):
+        lab.api("new", "DELETE", f"/dags/{path}")
+    with frozen(lab, "new-scheduler"):
+        assert "through its API instead" in lab.cli("rollback", "rest", "--execute").err
+    assert run_once(lab, "old", names, "after") == [10, 10]
+    assert sorted(run_ids(lab, "old", "rest_tick")) == [first, third]

@@ -65,6 +65,7 @@ class DagState:
     is_queued: bool = False  # an event of its dataset waits for a run
     cleaned_before: float = 0
     deleted: dict[float, float] = field(default_factory=dict)  # the audit log: when each run was deleted by hand
+    touched: set[float] = field(default_factory=set)  # and the runs whose XComs were
 
     def put(self, run):
         self.runs[run.at] = run

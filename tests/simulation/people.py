@@ -30,7 +30,7 @@ class People:
     def __init__(self, world):
         self._world, self._acts = world, 0
         self._runs, self._settings = {}, {}  # those of the Airflow that never moved; a run is its XCom and its state
-        self.cleaned, self.wrong_inputs = set(), []
+        self.cleaned, self.wrong_inputs, self.damaged_twins = set(), [], set()
 
     def task_starts(self, airflow, dag, run):
         if dag.spec.dag_id != DAG:
@@ -79,6 +79,7 @@ class People:
         if not (choices := shared if "twin" in what or what == "db clean" else choices):
             return False
         run = choices[-1 - self._acts % min(len(choices), 2)]
+        self.damaged_twins |= {twin.which} if "twin" in what else set()
         if what == "delete a run":
             dag.remove(run.at)
             dag.deleted[run.at] = self._world.now
@@ -100,6 +101,7 @@ class People:
         elif what == "delete an XCom":
             # A deleted row leaves no newer version behind.
             run.xcom = None
+            dag.touched.add(run.at)
             self.run_ends(dag, run)
         elif what == "mark a run":
             run.state = "failed" if run.state == "success" else "success"

@@ -6,7 +6,7 @@ from functools import wraps
 from mwaa_cutover.aws.account import EnvironmentFacts
 from mwaa_cutover.bundle.messages import NO_DAG, Exported, Imported
 from mwaa_cutover.errors import CutoverError, DagGoneError
-from mwaa_cutover.model.copies import RUN, XCOMS, Inventory, Retention, RunSum
+from mwaa_cutover.model.copies import RUN, XCOMS, Inventory, Repair, Retention, RunSum
 from mwaa_cutover.model.records import (
     FINISHED,
     Activity,
@@ -172,7 +172,8 @@ class SimulatedSide:
 
     @call
     def export(self, order, *, is_bulk):
-        since, resent = order.since, {(d, run_id) for d, repair in order.repairs.items() for run_id in repair.resend}
+        since, edits = order.since, {} if self.database or not order.is_fenced else self._audited_edits(order.since)
+        resent = {(d, run_id) for d, repair in (order.repairs | edits).items() for run_id in repair.resend}
         content = {
             dag_id: (
                 [
@@ -188,7 +189,7 @@ class SimulatedSide:
         }
         settings = order.with_settings and MemorySettings(self._airflow).changed_since(order.settings_since)
         self._world.bundles[bundle := str(self._airflow.stamp()) + self.which] = content, settings
-        return Exported(bundle, self._airflow.version, self._fingerprints(since), [])
+        return Exported(bundle, self._airflow.version, self._fingerprints(since), [], {}, edits)
 
     @call
     def load(self, delivery, *, is_bulk):
@@ -275,6 +276,15 @@ class SimulatedSide:
         if run.state == "failed":
             run.state, run.started, run.ended, run.clears = "queued", None, None, run.clears + 1
             self._airflow.add_run(dag, run)
+
+    def _audited_edits(self, dag_ids):
+        return {
+            dag_id: Repair(
+                {_run_id(dag.runs[at]): [XCOMS] for at in dag.touched & dag.runs.keys()},
+                [f"manual__{at}" for at in dag.deleted.keys() - dag.runs.keys()],
+            )
+            for dag_id, dag in self._some(dag_ids)
+        }
 
     def _settle(self, dag, move, end):
         spec, added, coming = dag.spec, 0, move.due

@@ -15,6 +15,7 @@ from mwaa_cutover.airflow_api.placeholders import Placeholders
 from mwaa_cutover.airflow_api.records import DagRecord, Records, RunRecord
 from mwaa_cutover.airflow_api.settings import RestSettings
 from mwaa_cutover.aws.account import Account
+from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.bundle.conditions import plain_condition
 from mwaa_cutover.bundle.container import BundleReader, BundleWriter
@@ -44,6 +45,7 @@ from mwaa_cutover.sides.mwaa.by_task import TaskSide
 from mwaa_cutover.sides.mwaa.environment import Environment
 from mwaa_cutover.sides.mwaa.rest_activity import OPEN
 from mwaa_cutover.sides.mwaa.rest_callbacks import RestCallbacks
+from mwaa_cutover.sides.mwaa.rest_edits import Edits, read_edits
 from mwaa_cutover.sides.mwaa.rest_export import RestExport
 from mwaa_cutover.sides.side import START_SECONDS, Checkpoints, Delivery, Gaps, Order, Session
 from mwaa_cutover.waiting import in_parallel, pause
@@ -165,7 +167,9 @@ class RestSide(Environment):
             return (run.dag_id, run.moment) in halves or (is_recent and bool(start or not run.is_copy))
 
         bundle = BundleWriter(self._account.store, self._keyring)
-        export = RestExport(bundle, self._records, [run for run in runs if not run.is_placeholder and is_fresh(run)])
+        edits, unread = self._edits(since) if is_fenced else (Edits(), {})
+        fresh = [run for run in runs if not run.is_placeholder and is_fresh(run)] + edits.runs
+        export = RestExport(bundle, self._records, list({(run.dag_id, run.dag_run_id): run for run in fresh}.values()))
         export.write_runs()
         if is_fenced:
             consumers = [dag.dag_id for dag in self._records.present_dags(since) if dag.asset_expression]
@@ -173,7 +177,9 @@ class RestSide(Environment):
         if order.with_settings:
             RestSettings(self.api).everything().write(bundle)
         bundle.finish(source="new", dag_ids=list(since), has_all_settings=False)
-        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), [], export.incomplete)
+        # XComs that could not be read must not pass for deleted.
+        repairs = {dag_id: repair for dag_id, repair in edits.repairs.items() if dag_id not in export.incomplete}
+        return Exported(bundle.id, checkpoint, _fingerprints(since, runs), [], unread | export.incomplete, repairs)
 
     def load(self, delivery: Delivery, *, is_bulk: bool) -> Imported:
         reader, handing_over = BundleReader(self._account.store, self._keyring, delivery.bundle), delivery.handing_over
@@ -207,6 +213,13 @@ class RestSide(Environment):
 
     def leave_runs(self, dag_ids: Collection[str]) -> None:
         rest_activity.leave_runs(self.api, dag_ids)
+
+    def _edits(self, dag_ids: Collection[str]) -> tuple[Edits, dict[str, str]]:
+        """And by DAG, why they are unknown."""
+        try:
+            return read_edits(self._records, self._old, dag_ids, self._since), {}
+        except SERVICE_ERRORS as error:
+            return Edits(), dict.fromkeys(dag_ids, f"what people have deleted or edited cannot be read ({error})")
 
     def _merge_settings(self, bundle: BundleReader, terms: MergeTerms) -> SettingChanges:
         base = MergeBase(self._account.store, self._keyring, terms.pair)

@@ -10,7 +10,7 @@ from mwaa_cutover.airflow_api.records import Records, RunRecord
 from mwaa_cutover.aws.errors import SERVICE_ERRORS
 from mwaa_cutover.bundle import tables
 from mwaa_cutover.bundle.container import BundleWriter
-from mwaa_cutover.bundle.values import copy_line
+from mwaa_cutover.bundle.values import copy_line, storable_json
 from mwaa_cutover.model.records import FINISHED
 from mwaa_cutover.waiting import in_parallel
 
@@ -30,7 +30,7 @@ class RestExport:
             for n, run in enumerate(runs)
         )
         self._write(tables.RUN, (run.model_dump() | fields for run, fields in zip(runs, ours, strict=True)))
-        self._write(tables.CONF, ({"conf_digest": n, "conf": json.dumps(run.conf or {})} for n, run in enumerate(runs)))
+        self._write(tables.CONF, ({"conf_digest": n, "conf": _as_json(run.conf or {})} for n, run in enumerate(runs)))
         for first in range(0, len(runs), _RUNS_AT_ONCE):
             self._write_tasks(some := runs[first : first + _RUNS_AT_ONCE])
             self._write_xcoms(some)
@@ -80,7 +80,7 @@ class RestExport:
             return []
 
         xcoms = [xcom for found in in_parallel(read, runs) for xcom in found]
-        self._write(tables.XCOM, (xcom | {"value": json.dumps(xcom["value"])} for xcom in xcoms))
+        self._write(tables.XCOM, (xcom | {"value": _as_json(xcom["value"])} for xcom in xcoms))
         # A mapped task that has not expanded yet needs the length of its input, which the API does not show.
         lengths = (
             xcom | {"length": len(value), "keys": json.dumps(list(value)) if isinstance(value, dict) else None}
@@ -100,3 +100,7 @@ class RestExport:
     def _write(self, table: tables.Table, rows: Iterable[Mapping[str, Any]]) -> None:
         with self._bundle.stream(table.name) as sink:
             sink.writelines(copy_line(map(row.get, table.columns)) for row in rows)
+
+
+def _as_json(value: Any) -> str:
+    return storable_json(json.dumps(value))[0]

@@ -149,10 +149,9 @@ class Cutovers(RuleBasedStateMachine):
         self.excused = {"b"} & self.may_double if trouble.startswith("deleted") else set()
         options = {"ok_to_run_twice": trouble.startswith("deleted")}
         self._command("old", [it for it in spoilers if it.kind != "taken over"], **options)
-        began = world.now
         self._command("old", **options)
         assert all(world.running_on(dag_id) == ["old"] for dag_id in self.running), f"stranded after {trouble}"
-        assert max(world.unpaused_at.values()) - began < 60
+        assert max(world.unpaused_at.values()) - world.last_command_at < 60
         # Read through its API, the new side cannot be compared with the old. docs/rollback.md lists this limit.
         self.may_differ |= trouble == "no scheduler" and "old" in world.people.damaged_twins
         self.excused = set()

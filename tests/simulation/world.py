@@ -111,7 +111,7 @@ class World:
                 self.airflow[which].trigger(dag_id, self.now)
 
     def command(self, target, *faults, approve=lambda plan: None, **options):
-        process = Process(self, faults)
+        process, self.last_command_at = Process(self, faults), self.now
         request = Request(self.config.waves[0], target, **options)
         try:
             with one_thread():

@@ -75,7 +75,10 @@ class People:
         finished = [run for _, run in sorted(dag.runs.items()) if run.state in FINISHED]
         shared = [run for run in finished if getattr(copies.runs.get(run.at), "state", None) in FINISHED]
         # Airflow would run a deleted tick again, or the ledger would miss it.
-        choices = [run for run in finished if run.kind == "manual"] if what == "delete a run" else finished
+        # And the open half of a run that was handed over would pass for a stray, for which a move is refused.
+        halves = [run.at for run in copies.open]
+        deletable = [run for run in finished if run.kind == "manual" and run.at not in halves]
+        choices = deletable if what == "delete a run" else finished
         if not (choices := shared if "twin" in what or what == "db clean" else choices):
             return False
         run = choices[-1 - self._acts % min(len(choices), 2)]

@@ -46,3 +46,22 @@ def test_no_tick_is_shown_as_missed_after_the_schedule_is_edited(lab):
     lab.edit(lab.files[-1], "new", lambda text: text.replace("0 * * * *", "* * * * * */6"))
     lab.await_more(["edited"], "new", more=2)
     assert lab.cli("verify", "edited", "--json").json["totals"]["missed"] == 0
+
+
+def test_an_event_that_a_split_has_cost_is_missed_even_after_its_consumer_has_come_back(lab):
+    lab.deploy(
+        """
+        data = Dataset("s3://cost/data")
+        a = simple("cost_feeder", None, START, task_options={"outlets": [data]})
+        b = simple("cost_fed", [data], START)
+        """,
+        ["cost_feeder", "cost_fed"],
+    )
+    lab.wave("fed", ["cost_fed"], allow_split=[{"upstream": "cost_feeder", "downstream": "cost_fed"}])
+    lab.unpause("cost_feeder", "cost_fed")
+    lab.cli("run", "fed", "--execute")
+    lab.airflow["old"].trigger("cost_feeder", "while_split", {})
+    lab.await_idle("old", "cost_feeder")
+    time.sleep(6)  # an event from just before a pause is still queued after it
+    totals = lab.cli("rollback", "fed", "--execute", "--json", expect=1).json["ledger"]["totals"]
+    assert (totals["missed"], totals["skipped"], lab.lines("cost_fed")) == (1, 0, [])

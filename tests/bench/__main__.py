@@ -75,9 +75,10 @@ def dark_time_and_history():
 def first_sync(lab, *wave):
     """Like `timed_sync`, into an empty target whose servers are warm, as those of a live environment are."""
     lab.sql("new", "TRUNCATE dag_run CASCADE")
+    lab.s3.delete_object(Bucket=lab.account.store.bucket, Key="journal.json")
     timed(lab, "sync", *wave)
     lab.settle_databases()
-    return timed_sync(lab, *wave, "--afresh")
+    return timed_sync(lab, *wave)
 
 
 def a_million_rows():

@@ -33,8 +33,11 @@ def test_a_move_waits_for_the_callbacks_of_runs_and_tasks(lab, proxy, mode):
     lab.unpause(*names)
 
     def run_both(side, run_id):
-        for name in names:
+        # The task's goes first. Airflow 2 ends that run only after its callback, and the other's would end meanwhile.
+        for name in reversed(names):
             lab.airflow[side].trigger(name, run_id, {})
+            if side == "old":
+                lab.await_idle(side, name)
         lab.await_idle(side, *names)
 
     for source, command in (("old", "run"), ("new", "rollback")):

@@ -1,50 +1,50 @@
 """Ticks that a move must not lose, and ticks that it must not be blamed for."""
 
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from tests.live.lab import eventually
+from tests.live.test_broken_new_side import frozen
 
 pytestmark = pytest.mark.long
 
 
 def test_no_tick_is_skipped_while_late_runs_fill_max_active_runs(lab, proxy):
-    lab.deploy(
-        """
-        import time
-        a = simple("backlog", "* * * * * */15", START, max_active_runs=1, work=lambda: time.sleep(SIDE == "new" and 7))
-        """,
-        ["backlog"],
-        start_ago=30,
-    )
+    lab.deploy('a = simple("backlog", "* * * * * */15", START, max_active_runs=1)', ["backlog"], start_ago=30)
     lab.wave("backlog", ["backlog"])
     lab.unpause("backlog")
     eventually(lambda: lab.lines("backlog"))
+    with ExitStack() as held_up:
 
-    def kill(exchange):
-        command.process.kill()
-        return exchange.fail("5xx")
+        def rule(exchange):
+            # Two ticks fall in the pause, and their late runs then wait for two minutes.
+            if exchange.step == "journal opening" and proxy.steps.count("journal opening") == 1:
+                time.sleep(31)
+                held_up.enter_context(frozen(lab, "new-scheduler"))
 
-    proxy.once("unpause", kill, after="fingerprints")
-    command = lab.start("run", "backlog", "--execute", env=proxy.env)
-    command.result()
-    time.sleep(75)
-    began = time.monotonic()
-    lab.cli("run", "backlog", "--execute", seconds=600)
-    print(f"The backlog lasted {time.monotonic() - began:.0f} s")
+        proxy.rule = rule
+        command = lab.start("run", "backlog", "--execute", env=proxy.env)
+        eventually(lambda: lab.running_on("backlog") == ["new"], 120)
+        time.sleep(125)
+    assert command.result().code == 0
     lab.await_more(["backlog"], "new", more=2)
+    lab.await_idle("new", "backlog")
+    eventually(lambda: lab.lines("backlog")[-1]["end"] > time.time() - 30)
     lab.assert_each_interval_ran_once("backlog")
 
 
 def test_no_tick_is_shown_as_missed_after_the_schedule_is_edited(lab):
-    lab.deploy('a = simple("edited", "0 * * * *", START)', ["edited"], start_ago=3 * 3600)
+    lab.deploy('a = simple("edited", "* * * * *", START)', ["edited"], start_ago=180)
     lab.wave("edited", ["edited"])
     lab.unpause("edited")
-    eventually(lambda: lab.lines("edited"))
+    eventually(lambda: lab.lines("edited") and 3 < time.time() % 60 < 20, 90)
+    due_at = time.time() // 60 * 60 + 60
     lab.cli("run", "edited", "--execute")
-    lab.edit(lab.files[-1], "new", lambda text: text.replace("0 * * * *", "* * * * * */6"))
-    lab.await_more(["edited"], "new", more=2)
+    lab.edit(lab.files[-1], "new", lambda text: text.replace("* * * * *", "* * * * * */6"))
+    eventually(lambda: lab.lines("edited", "new") and time.time() > due_at)
+    assert {line["end"] - line["start"] for line in lab.lines("edited", "new")} == {6}
     assert lab.cli("verify", "edited", "--json").json["totals"]["missed"] == 0
 
 

@@ -20,8 +20,9 @@ def test_no_tick_is_skipped_while_late_runs_fill_max_active_runs(lab, proxy):
 
         def rule(exchange):
             # Two ticks fall in the pause, and their late runs then wait for two minutes.
-            if exchange.step == "journal opening" and proxy.steps.count("journal opening") == 1:
-                time.sleep(31)
+            if exchange.step in ("export delta", "load delta", "fingerprints", "journal opening"):
+                time.sleep(8)
+            if exchange.step == "unpause":
                 held_up.enter_context(frozen(lab, "new-scheduler"))
 
         proxy.rule = rule

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.bundle.messages import PLACEHOLDER_CONF
-from mwaa_cutover.model.records import Tick
+from mwaa_cutover.model.records import FINISHED, Tick
 from mwaa_cutover.waiting import in_parallel
 
 LATE_RUN_PREFIX = "cutover_tick__"
@@ -133,6 +133,12 @@ class Records:
     def run(self, dag_id: str, run_id: str) -> RunRecord | None:
         found = self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/dagRuns/{run_id}"), _XCOM_SECONDS)
         return RunRecord.model_validate(found) if found else None
+
+    def latest_runs(self, dag_id: str) -> list[RunRecord]:
+        """Of the finished ones, as many as a page holds."""
+        body = {"dag_ids": [dag_id], "states": list(FINISHED), "order_by": "-run_after", "page_limit": PAGE_ROWS}
+        page = self._airflow.call(Call("POST", "/dags/~/dagRuns/list", body=body))
+        return [RunRecord.model_validate(run) for run in page["dag_runs"]]
 
     def audit_log(self, event: str, since: datetime | None) -> list[AuditRecord]:
         after = {"after": since.isoformat()} if since else {}

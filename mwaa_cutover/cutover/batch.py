@@ -49,16 +49,17 @@ class BatchMover:
         # A group into which a run slipped is running again. In the still ones, no task runs or waits on the source.
 
         if still:
-            carried, disturbed = self._carry(still, look)
+            carried = self._carry(still, look)
             # The target has all their history and settings, and has worked out the next run of each DAG.
 
-            confirmed = self._confirm(still, carried, disturbed)
+            confirmed = self._confirm(still, carried)
             # For these groups, that is the run which the source would have made, and no one has changed the source.
 
             self._release(confirmed, carried, look)
             self._put_back([group for group in still if group not in confirmed])
             # Each DAG that was running is running again, on one side.
 
+        self._copier.erase_bundles()
         settle(self._pair, self._wave)
         # The ticks and dataset events that fell in the pause have their runs.
 
@@ -86,7 +87,9 @@ class BatchMover:
         self._journal_the_fence(moves)
         # Each pause flag is on record, so whatever happens next, any machine can restore it.
         producers_first = [dag_id for dag_id in reversed(moves) if not look.dags[dag_id].paused]
-        in_parallel(self._view.pause, producers_first)
+        together(
+            lambda: in_parallel(self._view.pause, producers_first), lambda: self._prover.check(self._target, moves)
+        )
 
     def _new_move(self, dag_id: str, turn: int, look: Look) -> Move:
         dag = look.dags[dag_id]
@@ -128,30 +131,30 @@ class BatchMover:
         # Groups whose tasks were just resumed or stopped stay fenced. The next look shows whether they are still.
         return look, steps[Step.CARRY]
 
-    def _carry(self, groups: list[Group], look: Look) -> tuple[Carried, list[str]]:
+    def _carry(self, groups: list[Group], look: Look) -> Carried:
         moves = self._pair.journal.entries.last_moves(dags_of(groups))
         # With catchup off the next run moves with the clock, so the one from before the pause is the first to make.
         due = {dag_id: look.dags[dag_id].due if look.dags[dag_id].catchup else it.due for dag_id, it in moves.items()}
         own_schedule = [dag_id for dag_id in due if self._planned[dag_id].has_own_schedule]
         # Side by side, so that reading a long history adds nothing to the dark time.
-        disturbed, carried = together(
-            lambda: self._prover.disturbed(due), lambda: self._copier.hand_over(due, own_schedule)
+        _, carried = together(
+            lambda: self._prover.check(self._source, due), lambda: self._copier.hand_over(due, own_schedule)
         )
-        return carried, disturbed
+        return carried
 
-    def _confirm(self, groups: list[Group], carried: Carried, disturbed: list[str]) -> list[Group]:
+    def _confirm(self, groups: list[Group], carried: Carried) -> list[Group]:
         dag_ids = dags_of(groups)
-        fingerprints, look = self._source.fingerprints(carried.since), self._view.look(dag_ids)
-        problems = (
-            {
-                dag_id: "it changed on the source during the move"
-                for dag_id in dag_ids
-                if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
-                or not (dag_id in look.dags and look.dags[dag_id].paused)
-            }
-            | dict.fromkeys(disturbed, "its history was changed during the move")
-            | carried.imported.unconfirmed
+        fingerprints, look = together(
+            lambda: self._source.fingerprints(carried.since), lambda: self._view.look(dag_ids)
         )
+        problems = {
+            dag_id: "it changed on the source during the move"
+            for dag_id in dag_ids
+            if fingerprints[dag_id] != carried.exported.fingerprints[dag_id]
+            or not (dag_id in look.dags and look.dags[dag_id].paused)
+        }
+        problems |= dict.fromkeys(self._prover.doubted, "its history was changed during the move")
+        problems |= carried.imported.unconfirmed
         for dag_id in dag_ids:
             for problem in conflict_problems(carried.imported.settings.conflicts, self._settings_used, [dag_id]):
                 problems[dag_id] = problem

@@ -39,6 +39,7 @@ class Copier:
         # After a command's first copy, only the settings that have changed travel. So few fall into a pause.
         self._settings_since: int | None = None
         self._tried_out: set[str] = set()
+        self._unerased: list[str] = []
         self._lock = threading.Lock()
         self.copied = Copied()
 
@@ -77,6 +78,11 @@ class Copier:
         """Carry the rest of these fenced DAGs. `due` gives the run that the source would have made next."""
         return self._carry(list(due), due, own_schedule, {}, with_settings=True, is_bulk=False)
 
+    def erase_bundles(self) -> None:
+        """Those of `hand_over`, which does not spend the pause on that."""
+        while self._unerased:
+            self._source.erase(self._unerased.pop(), is_bulk=False)
+
     def note(self, note: Note) -> None:
         with self._lock:
             self.copied.notes = list(dict.fromkeys([*self.copied.notes, note]))
@@ -113,7 +119,12 @@ class Copier:
                 exported.bundle, self._terms, handing_over, tuple(own_schedule), {**repairs, **exported.repairs}
             )
             imported = self._target.load(delivery, is_bulk=is_bulk)
-        finally:
+        except BaseException:
+            self._source.erase(exported.bundle, is_bulk=is_bulk)
+            raise
+        if handing_over:
+            self._unerased.append(exported.bundle)
+        else:
             self._source.erase(exported.bundle, is_bulk=is_bulk)
         notes, settings = exported.notes + imported.notes + imported.settings.notes, imported.settings
         if notes or imported.renamed:

@@ -28,7 +28,7 @@ class Prover:
         self._pair, self._copier = pair, copier
         self._runs = dict(runs) if pair.source.database and pair.target.database else {}
         self._inventories: dict[SideName, dict[str, Inventory]] = {"old": {}, "new": {}}
-        self._doubted: set[str] = set()  # until they are proven again
+        self.doubted: set[str] = set()  # until they are proven again
         self.unequal: dict[str, str] = {}  # the DAGs that no repair has made equal, and why
 
     def prove_all(self) -> None:
@@ -47,23 +47,18 @@ class Prover:
         source = self._pair.source
         # It is taken before its forerunner is checked, so that no change can fall between the two.
         before = self._inventories_of(source, dag_ids)
-        self._doubted.update(self.disturbed(dag_ids))
+        self._pair.on_both(lambda side: self.check(side, dag_ids))
         self._copier.catch_up(dag_ids, with_settings=True)
         self._take_inventories(dag_ids)
         # A run that ended during the copy may have been copied, and changed again before any inventory had it.
-        self._doubted.update(dag_id for dag_id in before if before[dag_id] != self._inventories[source.which][dag_id])
-        self._prove([dag_id for dag_id in dag_ids if dag_id in self._doubted])
+        self.doubted.update(dag_id for dag_id in before if before[dag_id] != self._inventories[source.which][dag_id])
+        self._prove([dag_id for dag_id in dag_ids if dag_id in self.doubted])
 
-    def disturbed(self, dag_ids: Collection[str]) -> list[str]:
-        """The DAGs of which, on either side, something that was proven has since been deleted, cleared or marked."""
-
-        def changed(side: Side) -> list[str]:
-            earlier = {dag_id: self._inventories[side.which][dag_id] for dag_id in dag_ids if dag_id in self._runs}
-            now = database_of(side).inventories(earlier) if earlier else {}
-            return [dag_id for dag_id in earlier if now[dag_id] != earlier[dag_id]]
-
-        changed_now = {dag_id for found in self._pair.on_both(changed).values() for dag_id in found}
-        return [dag_id for dag_id in dag_ids if dag_id in changed_now or dag_id in self._doubted]
+    def check(self, side: Side, dag_ids: Collection[str]) -> None:
+        """Doubt the DAGs of which something that was proven has since been deleted, cleared or marked on this side."""
+        if earlier := {dag_id: self._inventories[side.which][dag_id] for dag_id in dag_ids if dag_id in self._runs}:
+            now = database_of(side).inventories(earlier)
+            self.doubted.update(dag_id for dag_id in earlier if now[dag_id] != earlier[dag_id])
 
     def _prove(self, dag_ids: list[str]) -> None:
         for repairs_left in reversed(range(_REPAIRS + 1)):
@@ -71,7 +66,7 @@ class Prover:
                 return
             self._take_inventories(dag_ids)
             repairs = self._find_repairs(dag_ids)
-            self._doubted.difference_update(set(dag_ids) - repairs.keys())
+            self.doubted.difference_update(set(dag_ids) - repairs.keys())
             dag_ids = list(repairs)
             if repairs and repairs_left:
                 self._copier.catch_up(dag_ids, repairs=repairs)
@@ -80,7 +75,7 @@ class Prover:
                 if not repairs_left:
                     self.unequal[dag_id] = f"its history differs on the target even after a repair, in {some(runs, 3)}"
                     self._copier.note(Note(dag_id, self.unequal[dag_id]))
-                    self._doubted.discard(dag_id)
+                    self.doubted.discard(dag_id)
                 elif repair.resend:
                     why = f"missing or different on the target, and copied again: {some(repair.resend, 3)}"
                     self._copier.note(Note(f"{counted(len(repair.resend), 'run')} of {dag_id}", why))

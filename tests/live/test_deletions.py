@@ -155,7 +155,7 @@ def test_db_clean_erases_no_history_on_the_other_side(lab):
 
 
 def test_deletions_go_back_even_when_our_task_cannot_run_on_the_new_side(lab):
-    names = ["rest_run", "rest_xcom"]
+    names = ["rest_run", "rest_xcom", "rest_twin"]
     ticking = '    a = simple("rest_tick", "@daily", START - timedelta(days=4), catchup=True)'
     lab.deploy(WATERMARK.format(names=names) + ticking, [*names, "rest_tick"])
     lab.wave("rest", ["rest_*"])
@@ -171,7 +171,10 @@ def test_deletions_go_back_even_when_our_task_cannot_run_on_the_new_side(lab):
         f"rest_tick/dagRuns/{second}",
     ):
         lab.api("new", "DELETE", f"/dags/{path}")
+    lab.api("old", "DELETE", "/dags/rest_twin")
+    lab.edit(lab.files[-1], "old", lambda text: text + "\n")
+    eventually(lambda: lab._has_parsed("old", names))
     with frozen(lab, "new-scheduler"):
         assert "through its API instead" in lab.cli("rollback", "rest", "--execute").err
-    assert run_once(lab, "old", names, "after") == [10, 10]
+    assert run_once(lab, "old", names, "after") == [10, 10, 999_999]
     assert sorted(run_ids(lab, "old", "rest_tick")) == [first, third]

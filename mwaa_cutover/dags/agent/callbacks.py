@@ -1,4 +1,4 @@
-"""Callbacks that may still be running. Airflow stores a task's or a run's final state first, and calls them after."""
+"""Callbacks that may still be running after Airflow has stored the final state of their task or run."""
 
 from collections.abc import Collection, Mapping
 

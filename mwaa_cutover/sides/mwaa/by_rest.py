@@ -169,6 +169,7 @@ class RestSide(Environment):
         bundle = BundleWriter(self._account.store, self._keyring)
         edits, unread = self._edits(since) if is_fenced else (Edits(), {})
         fresh = [run for run in runs if not run.is_placeholder and is_fresh(run)] + edits.runs
+        fresh += self._lost_on_old(since.keys(), self._since) if self._since and not is_fenced else []
         export = RestExport(bundle, self._records, list({(run.dag_id, run.dag_run_id): run for run in fresh}.values()))
         export.write_runs()
         if is_fenced:
@@ -213,6 +214,14 @@ class RestSide(Environment):
 
     def leave_runs(self, dag_ids: Collection[str]) -> None:
         rest_activity.leave_runs(self.api, dag_ids)
+
+    def _lost_on_old(self, dag_ids: Collection[str], moved_at: datetime) -> list[RunRecord]:
+        """If a DAG was deleted on the old side after it moved, its latest runs from before the move go back too."""
+        histories = self._old.history(dict.fromkeys(dag_ids, moved_at)) if dag_ids else {}
+        lost = [
+            d for d, it in histories.items() if not any(run.started_at and run.started_at < moved_at for run in it.runs)
+        ]
+        return [run for runs in in_parallel(self._records.latest_runs, lost) for run in runs if not run.is_placeholder]
 
     def _edits(self, dag_ids: Collection[str]) -> tuple[Edits, dict[str, str]]:
         """And by DAG, why they are unknown."""

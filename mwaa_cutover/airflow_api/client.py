@@ -69,7 +69,7 @@ class Airflow:
 
     def dags(self, retry_seconds: float = RETRY_SECONDS, *, with_stale: bool = False) -> dict[str, Dag]:
         """The DAGs whose files are present. Only Airflow 3 takes `with_stale`."""
-        query = {"order_by": "dag_id"} | ({"exclude_stale": "false"} if with_stale else {})
+        query: dict[str, Any] = {"order_by": "dag_id"} | ({"exclude_stale": "false"} if with_stale else {})
         return {
             found["dag_id"]: Dag(
                 found["dag_id"],
@@ -84,7 +84,9 @@ class Airflow:
         }
 
     def is_paused(self, dag_id: str, retry_seconds: float = RETRY_SECONDS) -> bool:
-        return bool(self.call(Call("GET", f"/dags/{dag_id}"), retry_seconds)["is_paused"])
+        """From the list, because MWAA may answer `GET /dags/<id>` from a cache."""
+        listed = self.pages("/dags", "dags", retry_seconds, dag_id_pattern=dag_id, order_by="dag_id")
+        return all(found["is_paused"] for found in listed if found["dag_id"] == dag_id)
 
     def set_paused(self, dag_id: str, paused: bool) -> None:
         # One DAG a call: the bulk route matches substrings, and would hit other DAGs.
@@ -98,10 +100,14 @@ class Airflow:
 
         retrying()(attempt)
 
-    def trigger(self, dag_id: str, run_id: str, conf: dict[str, Any]) -> None:
-        body = {"dag_run_id": run_id, "conf": conf} | ({"logical_date": None} if self.is_airflow_3 else {})
+    def trigger(self, dag_id: str, run_id: str, conf: dict[str, Any] | None = None) -> None:
+        body = (
+            {"dag_run_id": run_id}
+            | ({"conf": conf} if conf else {})
+            | ({"logical_date": None} if self.is_airflow_3 else {})
+        )
         # A conflict means that an earlier attempt got through.
-        self.call_unless(409, Call("POST", f"/dags/{dag_id}/dagRuns", body=body))
+        self.call_unless(409, Call("POST", f"/dags/{dag_id}/dagRuns", body=body, has_user_data=bool(conf)))
 
     def run_state(self, dag_id: str, run_id: str) -> str:
         """One attempt only, for callers that poll."""
@@ -119,9 +125,12 @@ class Airflow:
         """Until the rate limit would let a second's worth of calls through at once."""
         self._invoke.wait_for_full_allowance()
 
-    def pages(self, path: str, key: str, retry_seconds: float = RETRY_SECONDS, **query: Any) -> list[Any]:
+    def pages(
+        self, path: str, key: str, retry_seconds: float = RETRY_SECONDS, *, has_user_data: bool = False, **query: Any
+    ) -> list[Any]:
         def page(offset: int) -> Any:
-            return self.call(Call("GET", path, query | {"limit": PAGE_ROWS, "offset": offset}), retry_seconds)
+            paging = {"limit": PAGE_ROWS, "offset": offset}
+            return self.call(Call("GET", path, query | paging, has_user_data=has_user_data), retry_seconds)
 
         first = page(0)
         # The server may allow fewer rows a page than we ask for.
@@ -143,7 +152,7 @@ class Airflow:
     def _attempt(self, call: Call) -> Any:
         use_web = self._transport == "web-login" or (self._transport == "auto" and len(call.path) > MAX_INVOKE_PATH)
         # AWS does not say whether InvokeRestApi escapes a path, and `/variables/a?b` must never reach `a`.
-        use_web = use_web or bool(re.search(r"[?#%\s]", call.path))
+        use_web = use_web or call.has_user_data or bool(re.search(r"[?#%\s]", call.path))
         route = self._web if use_web else self._invoke
         route.wait_turn()
         if self._before_write and call.method != "GET":

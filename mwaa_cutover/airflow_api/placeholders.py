@@ -103,5 +103,8 @@ class Placeholders:
             "data_interval_end": tick.end,
             "run_after": tick.run_after,
         }
-        body = {"dag_run_id": run_id, "conf": conf} | {name: moment.isoformat() for name, moment in dates.items()}
-        return bool(self._airflow.call_unless(409, Call("POST", f"/dags/{dag_id}/dagRuns", body=body)))
+        body = {"dag_run_id": run_id, **{name: moment.isoformat() for name, moment in dates.items()}}
+        call = Call(
+            "POST", f"/dags/{dag_id}/dagRuns", body=body | ({"conf": conf} if conf else {}), has_user_data=bool(conf)
+        )
+        return bool(self._airflow.call_unless(409, call))

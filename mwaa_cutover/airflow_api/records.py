@@ -1,20 +1,27 @@
 """Runs, tasks and events of Airflow 3, read through its REST API alone."""
 
+import os
 from collections.abc import Collection
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
 
-from mwaa_cutover.airflow_api.client import PAGE_ROWS, Airflow
+from mwaa_cutover.airflow_api.client import PAGE_ROWS, RETRY_SECONDS, Airflow
 from mwaa_cutover.airflow_api.transports import Call
 from mwaa_cutover.bundle.messages import PLACEHOLDER_CONF
+from mwaa_cutover.errors import DagGoneError
 from mwaa_cutover.model.records import FINISHED, Tick
 from mwaa_cutover.waiting import in_parallel
 
 LATE_RUN_PREFIX = "cutover_tick__"
 # A rollback soon says what it cannot read.
 _XCOM_SECONDS = _EVENT_SECONDS = 5
+_CHANGING = (
+    *("is_paused", "is_stale", "has_import_errors", "last_parsed_time", "file_token"),
+    *("next_dagrun_data_interval_start", "next_dagrun_data_interval_end", "next_dagrun_run_after"),
+)
 
 
 class RunRecord(BaseModel):
@@ -22,15 +29,15 @@ class RunRecord(BaseModel):
     dag_run_id: str
     run_type: str
     state: str
-    triggered_by: str | None
-    conf: dict[str, Any] | None
-    logical_date: datetime | None
+    triggered_by: str | None = None
+    conf: dict[str, Any] | None = None
+    logical_date: datetime | None = None
     run_after: datetime
-    data_interval_start: datetime | None
-    data_interval_end: datetime | None
-    queued_at: datetime | None
-    start_date: datetime | None
-    end_date: datetime | None
+    data_interval_start: datetime | None = None
+    data_interval_end: datetime | None = None
+    queued_at: datetime | None = None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
 
     @property
     def moment(self) -> datetime:
@@ -58,17 +65,17 @@ class DagRecord(BaseModel):
     dag_id: str
     is_paused: bool
     file_token: str
-    timetable_summary: str | None
+    timetable_summary: str | None = None
     catchup: bool
-    start_date: datetime | None
-    end_date: datetime | None
-    asset_expression: dict[str, Any] | None
-    next_dagrun_data_interval_start: datetime | None
-    next_dagrun_data_interval_end: datetime | None
-    next_dagrun_run_after: datetime | None
+    start_date: datetime | None = None
+    end_date: datetime | None = None
+    asset_expression: dict[str, Any] | None = None
+    next_dagrun_data_interval_start: datetime | None = None
+    next_dagrun_data_interval_end: datetime | None = None
+    next_dagrun_run_after: datetime | None = None
     is_paused_upon_creation: bool | None = None
-    is_stale: bool = False
-    has_import_errors: bool = False
+    is_stale: bool | None = None
+    has_import_errors: bool | None = None
     last_parsed_time: datetime | None = None
     latest_dag_version: VersionRecord | None = None
 
@@ -101,16 +108,32 @@ class AuditRecord(BaseModel):
 class Records:
     def __init__(self, airflow: Airflow) -> None:
         self._airflow = airflow
+        self._details = cache(self._read_details)
 
     def dag(self, dag_id: str) -> DagRecord:
-        return DagRecord.model_validate(self._airflow.call(Call("GET", f"/dags/{dag_id}/details")))
+        if not (found := self.present_dags([dag_id])):
+            raise DagGoneError(f"{dag_id} has been deleted on {self._airflow.name}.")
+        return found[0]
 
     def present_dags(self, dag_ids: Collection[str]) -> list[DagRecord]:
-        """Without those that have been deleted."""
-        found = in_parallel(
-            lambda dag_id: self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/details")), dag_ids
+        """Without those that have been deleted. MWAA may cache one DAG's route, so what changes comes from the list."""
+        if not dag_ids:
+            return []
+        # The pattern matches any part of an id.
+        common = os.path.commonprefix(list(dag_ids))  # noqa: RUF071
+        query: dict[str, Any] = {"order_by": "dag_id", "exclude_stale": "false"} | (
+            {"dag_id_pattern": common} if common else {}
         )
-        return [DagRecord.model_validate(it) for it in found if it]
+        listed = {it["dag_id"]: it for it in self._airflow.pages("/dags", "dags", RETRY_SECONDS, **query)}
+        present = [dag_id for dag_id in dag_ids if dag_id in listed]
+        return [
+            DagRecord.model_validate(details | {name: listed[dag_id].get(name) for name in _CHANGING})
+            for dag_id, details in zip(present, in_parallel(self._details, present), strict=True)
+            if details
+        ]
+
+    def _read_details(self, dag_id: str) -> Any:
+        return self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/details"))
 
     def created_at(self, dag: DagRecord) -> datetime | None:
         first = self._airflow.call_unless(404, Call("GET", f"/dags/{dag.dag_id}/dagVersions/1"))
@@ -121,7 +144,12 @@ class Records:
         tasks = f"/dags/{run.dag_id}/dagRuns/{run.dag_run_id}/taskInstances"
         return [
             self._airflow.call(
-                Call("GET", f"{tasks}/{it['task_id']}/xcomEntries/{it['key']}", {"map_index": it["map_index"]}),
+                Call(
+                    "GET",
+                    f"{tasks}/{it['task_id']}/xcomEntries/{it['key']}",
+                    {"map_index": it["map_index"]},
+                    has_user_data=True,
+                ),
                 _XCOM_SECONDS,
             )
             for it in self._airflow.pages(f"{tasks}/~/xcomEntries", "xcom_entries", _XCOM_SECONDS)
@@ -131,8 +159,14 @@ class Records:
         return str(self._airflow.call(Call("GET", f"/dagSources/{dag_id}"))["content"])
 
     def run(self, dag_id: str, run_id: str) -> RunRecord | None:
-        found = self._airflow.call_unless(404, Call("GET", f"/dags/{dag_id}/dagRuns/{run_id}"), _XCOM_SECONDS)
+        found = self.whole_run(dag_id, run_id)
         return RunRecord.model_validate(found) if found else None
+
+    def whole_run(self, dag_id: str, run_id: str) -> dict[str, Any] | None:
+        """As the API gives it, with every null of its conf. This works on Airflow 2 as well."""
+        call = Call("GET", f"/dags/{dag_id}/dagRuns/{run_id}", has_user_data=True)
+        found: dict[str, Any] | None = self._airflow.call_unless(404, call, _XCOM_SECONDS)
+        return found
 
     def latest_runs(self, dag_id: str) -> list[RunRecord]:
         """Of the finished ones, as many as a page holds."""
@@ -141,7 +175,7 @@ class Records:
         return [RunRecord.model_validate(run) for run in page["dag_runs"]]
 
     def audit_log(self, event: str, since: datetime | None) -> list[AuditRecord]:
-        after = {"after": since.isoformat()} if since else {}
+        after: dict[str, Any] = {"after": since.isoformat()} if since else {}
         entries = self._airflow.pages("/eventLogs", "event_logs", _EVENT_SECONDS, event=event, **after)
         return [AuditRecord.model_validate(entry) for entry in entries]
 
@@ -163,10 +197,12 @@ class Records:
             it["id"]: [dag["dag_id"] for dag in it.get("scheduled_dags", it.get("consuming_dags"))] for it in assets
         }
 
-    def events(self, asset: int, since: datetime | None = None) -> list[EventRecord]:
+    def events(self, asset: int, since: datetime | None = None, *, with_extras: bool = False) -> list[EventRecord]:
         """Airflow answers 500 while a run that one of them started is still queued."""
         query = {"asset_id": asset, "order_by": "timestamp"} | ({"timestamp_gte": since.isoformat()} if since else {})
-        found = self._airflow.pages("/assets/events", "asset_events", _EVENT_SECONDS, **query)
+        found = self._airflow.pages(
+            "/assets/events", "asset_events", _EVENT_SECONDS, has_user_data=with_extras, **query
+        )
         return [EventRecord.model_validate(it) for it in found]
 
     def queued_for(self, asset: int) -> set[str]:

@@ -31,6 +31,8 @@ class Call:
     path: str
     query: dict[str, Any] | None = None
     body: Any = None
+    # It sends or reads a conf, an XCom or an event's extra. InvokeRestApi drops their nulls, and may refuse a conf.
+    has_user_data: bool = False
 
 
 class AirflowError(CutoverError):
@@ -65,10 +67,28 @@ class InvokeRestApi:
             answer = self._mwaa.invoke_rest_api(Name=self._environment, Path=call.path, Method=call.method, **extras)
         except ClientError as error:
             wrapped: Any = error.response
-            if status := wrapped.get("RestApiStatusCode"):
+            status = wrapped.get("RestApiStatusCode") or 0
+            if wrapped["Error"].get("Code") == "RestApiServerException":
+                # Whatever status it has, or none, the call may have taken effect.
+                raise AirflowError(
+                    self._environment, call, status if status >= 500 else 0, wrapped.get("RestApiResponse")
+                ) from None
+            if status:
                 raise AirflowError(self._environment, call, status, wrapped.get("RestApiResponse")) from None
             raise
-        return answer.get("RestApiResponse")
+        return _with_nulls(answer.get("RestApiResponse"))
+
+
+class _Fields(dict[str, Any]):
+    def __missing__(self, key: str) -> None:
+        return None
+
+
+def _with_nulls(answer: Any) -> Any:
+    """InvokeRestApi leaves out each field whose value is null."""
+    if isinstance(answer, dict):
+        return _Fields({key: _with_nulls(value) for key, value in answer.items()})
+    return [_with_nulls(item) for item in answer] if isinstance(answer, list) else answer
 
 
 class WebLogin:

@@ -18,6 +18,9 @@ NO_DAG = "~"
 # In the conf of a run that only stands for one of the other side, in api-only mode.
 PLACEHOLDER_CONF = "mwaa_cutover_marker"
 
+# The id of a run that stands by for a command. It names their mailbox, since MWAA may refuse a conf on a trigger.
+SESSION_RUN_ID = "cutover_[0-9a-f]{16}"
+
 KEEP_ALIVE_SECONDS = 15
 ABANDONED_AFTER_SECONDS = 90
 
@@ -36,7 +39,7 @@ class Mailbox:
 
     @property
     def keep_alive(self) -> str:
-        """The command writes this now and then, so that the task knows that it is still wanted."""
+        """The command writes this now and then, so that the task knows that it is still wanted, and what for."""
         return f"sessions/{self.session}/keep-alive"
 
     @property

@@ -52,6 +52,7 @@ def sandbox() -> None:
     help="How often DAGs are fetched from S3.",
 )
 @click.option("--block-new-database", is_flag=True, help="Keep Airflow 3's tasks from its database.")
+@click.option("--worst-case-api", is_flag=True, help="Let InvokeRestApi misbehave in each way that AWS leaves open.")
 @common
 def up(
     terminal: Terminal,

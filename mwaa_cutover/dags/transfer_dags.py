@@ -27,7 +27,8 @@ class TransferOperator(BaseOperator):  # type: ignore[misc]
         # Imported here, so that parsing this file stays quick.
         from mwaa_cutover.dags.agent.serve import run_task
 
-        run_task(KIT, self.task_id, dict(context["params"]) | dict(context["dag_run"].conf or {}))
+        run = context["dag_run"]
+        run_task(KIT, self.task_id, run.run_id, dict(context["params"]) | dict(run.conf or {}))
 
 
 def _transfer_dag(dag_id: str, task_id: str, params: dict[str, Any]) -> Any:

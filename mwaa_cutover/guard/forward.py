@@ -31,12 +31,12 @@ def stray_triggers(pair: Pair, dag_ids: Collection[str]) -> list[StrayTrigger]:
 
 def forward(pair: Pair, stray: StrayTrigger) -> str | None:
     """Says why not, if it could not. The new run has the stray's id and date, so Airflow refuses a second."""
-    run = next((run for run in _waiting(pair, [stray.dag_id]) if run["dag_run_id"] == stray.run_id), None)
-    if run is None or not api_of(pair.old).is_paused(stray.dag_id):
+    run = Records(api_of(pair.old)).whole_run(stray.dag_id, stray.run_id)
+    if run is None or not _is_waiting(run) or not api_of(pair.old).is_paused(stray.dag_id):
         return "it no longer waits on the old side"
     body = {key: run.get(key) for key in _CARRIED} | {"run_after": run["logical_date"]}
     try:
-        api_of(pair.new).call_unless(409, Call("POST", f"/dags/{stray.dag_id}/dagRuns", body=body))
+        api_of(pair.new).call_unless(409, Call("POST", f"/dags/{stray.dag_id}/dagRuns", body=body, has_user_data=True))
     except AirflowError as error:
         if error.status not in (400, 404, 422):
             raise
@@ -52,4 +52,8 @@ def forward(pair: Pair, stray: StrayTrigger) -> str | None:
 
 def _waiting(pair: Pair, dag_ids: Collection[str]) -> list[dict[str, Any]]:
     runs = Records(api_of(pair.old)).listed_runs(dag_ids, states=["queued"])
-    return [run for run in runs if run["run_type"] == "manual" and not run["start_date"]]
+    return [run for run in runs if _is_waiting(run)]
+
+
+def _is_waiting(run: dict[str, Any]) -> bool:
+    return (run["run_type"], run["state"], run["start_date"]) == ("manual", "queued", None)

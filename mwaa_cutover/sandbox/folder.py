@@ -17,6 +17,7 @@ class Switches(BaseModel):
     task_start_delay: float = 0
     sync_interval: float = 2
     block_new_database: bool = False
+    worst_case_api: bool = False
 
 
 class Order(BaseModel):

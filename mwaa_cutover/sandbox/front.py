@@ -1,6 +1,7 @@
 """The MWAA API, with the service's limits, in front of the two local Airflows."""
 
 import json
+import re
 import secrets
 import threading
 import time
@@ -20,6 +21,7 @@ MAX_RESPONSE_BYTES = 6 * 1024 * 1024
 MAX_PATH_LENGTH = 64
 MAX_PAGE_ROWS = 100
 TOKEN_SECONDS = 60
+STALE_SECONDS = 5
 METHODS = ["GET", "PUT", "POST", "PATCH", "DELETE"]
 
 
@@ -80,6 +82,7 @@ def create_front(webservers: Mapping[str, WebServer]) -> Flask:
     app = Flask(__name__)
     created_at = time.time()
     throttles = {name: Throttle() for name in webservers}
+    cached: dict[tuple[str, str], tuple[float, Response]] = {}
 
     def find(name: str) -> WebServer:
         if name not in webservers:
@@ -135,17 +138,37 @@ def create_front(webservers: Mapping[str, WebServer]) -> Flask:
                 f"Path must start with / and have at most {MAX_PATH_LENGTH} characters; Method is one of {METHODS}"
             )
             return _error(400, "ValidationException", message=message)
-        query, body = _capped(call.get("QueryParameters"), "limit"), _capped(call.get("Body"), "page_limit")
-        try:
-            answer = environment.call(call["Method"], call["Path"], TIMEOUT_SECONDS, params=query, json=body)
-        except requests.RequestException as error:
-            return _wrapped(504 if isinstance(error, requests.Timeout) else 502, "The web server did not answer")
-        if len(answer.content) > MAX_RESPONSE_BYTES:
-            return _wrapped(502, "The response is larger than 6 MB")
-        is_json = answer.content and "json" in answer.headers.get("Content-Type", "")
-        return _wrapped(answer.status_code, answer.json() if is_json else answer.text)
+        if not environment.order.switches.worst_case_api:
+            return _invoke(environment, call)
+        # What AWS's notes say of the service, or leave open, and no one has confirmed.
+        is_trigger = call["Method"] == "POST" and call["Path"].endswith("/dagRuns")
+        if is_trigger and environment.is_airflow_3 and "conf" in call.get("Body", {}):
+            return _wrapped(422, {"detail": "conf is not accepted"})
+        if call["Method"] == "GET" and re.fullmatch(r"/dags/[^/]+(/details)?", call["Path"]):
+            if cached.get(key := (name, call["Path"]), (0, None))[0] < time.monotonic():
+                cached[key] = time.monotonic() + STALE_SECONDS, _invoke(environment, call)
+            return cached[key][1]
+        answer = _invoke(environment, call)
+        is_server_error = answer.headers.get("x-amzn-ErrorType") == "RestApiServerException"
+        return _error(400, "RestApiServerException") if is_server_error else answer
 
     return app
+
+
+def _invoke(environment: Environment, call: dict[str, Any]) -> Response:
+    query, body = _capped(call.get("QueryParameters"), "limit"), _capped(call.get("Body"), "page_limit")
+    try:
+        answer = environment.call(call["Method"], call["Path"], TIMEOUT_SECONDS, params=query, json=body)
+    except requests.RequestException as error:
+        return _wrapped(504 if isinstance(error, requests.Timeout) else 502, "The web server did not answer")
+    if len(answer.content) > MAX_RESPONSE_BYTES:
+        return _wrapped(502, "The response is larger than 6 MB")
+    is_json = answer.content and "json" in answer.headers.get("Content-Type", "")
+    return _wrapped(answer.status_code, answer.json(object_hook=_without_nulls) if is_json else answer.text)
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _capped(arguments: Any, key: str) -> Any:

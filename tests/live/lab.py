@@ -96,7 +96,11 @@ class Lab:
             new={**shared, "airflow_version": new},
         )
         self.running = control.up(
-            self.folder, config, Switches(**{"sync_interval": 0.5} | switches), print, ends_with_caller=True
+            self.folder,
+            config,
+            Switches(**{"sync_interval": 0.5, "worst_case_api": True} | switches),
+            print,
+            ends_with_caller=True,
         )
         control.use_variables(self.running.variables)
         self.config = load_config(self.folder.config)

@@ -164,6 +164,7 @@ def test_deletions_go_back_even_when_our_task_cannot_run_on_the_new_side(lab):
         run_once(lab, "old", names, run_id, n=n)
     eventually(lambda: len(lab.lines("rest_tick")) == 3)
     lab.cli("run", "rest", "--execute")
+    run_once(lab, "new", ["rest_run"], "with_null", until=None)
     first, second, third = sorted(run_ids(lab, "new", "rest_tick"))
     for path in (
         "rest_run/dagRuns/bad",
@@ -178,3 +179,4 @@ def test_deletions_go_back_even_when_our_task_cannot_run_on_the_new_side(lab):
         assert "through its API instead" in lab.cli("rollback", "rest", "--execute").err
     assert run_once(lab, "old", names, "after") == [10, 10, 999_999]
     assert sorted(run_ids(lab, "old", "rest_tick")) == [first, third]
+    assert lab.api("old", "GET", "/dags/rest_run/dagRuns/with_null")["conf"] == {"until": None}

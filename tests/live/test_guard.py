@@ -68,7 +68,7 @@ def test_watch_finds_each_fault_in_one_pass_and_forwards_a_trigger_once(lab):
     lab.airflow["old"].set_paused("twice", True)
     lab.airflow["new"].set_paused("neither", True)
     lab.sql("new", "DELETE FROM dag_run WHERE dag_id = 'holed' AND run_id = %s", lab.lines("holed", "new")[0]["run_id"])
-    lab.airflow["old"].trigger("called", "late_caller", {"token": "s3cr3t-in-conf"})
+    lab.airflow["old"].trigger("called", "late_caller", {"token": "s3cr3t-in-conf", "until": None})
     lab.api("old", "POST", "/datasets/events", {"dataset_uri": "s3://watched/feed"})
     lab.deploy('a = simple("surprise", None, START)', ["surprise"], sides=["old"])
     found = lab.cli("watch", "--json", expect=3)
@@ -87,7 +87,7 @@ def test_watch_finds_each_fault_in_one_pass_and_forwards_a_trigger_once(lab):
     assert "passes 1 trigger" in lab.cli("watch", "--forward", expect=3).out
     assert not lab.lines("called")
     assert "Forwarded called late_caller" in lab.cli("watch", "--forward", "--execute", expect=3).out
-    assert eventually(lambda: lab.lines("called"))[0]["conf"] == {"token": "s3cr3t-in-conf"}
+    assert eventually(lambda: lab.lines("called"))[0]["conf"] == {"token": "s3cr3t-in-conf", "until": None}
     left = lab.cli("watch", "--accept", "--execute", "--json", expect=3).json
     assert [it["kind"] for it in left["findings"]] == ["both"]
     lab.cli("rollback", "first", "--dag", "called", "--execute")

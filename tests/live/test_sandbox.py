@@ -124,6 +124,7 @@ def test_the_front_has_the_limits_of_the_service(lab):
     missing = invoke("/dags/" + "x" * 58)
     assert (missing["Error"]["Code"], missing["RestApiStatusCode"]) == ("RestApiClientException", 404)
     assert missing["ResponseMetadata"]["HTTPStatusCode"] == 400
+    assert None not in invoke("/dags/mwaa_cutover_export")["RestApiResponse"].values()
     lab.sql(
         "old",
         "INSERT INTO variable (key, val, is_encrypted) SELECT 'limit_' || n, repeat('x', CASE n WHEN 1 THEN 7000000 ELSE 1 END), false FROM generate_series(1, 150) n",

@@ -25,8 +25,8 @@ class Worker:
     def __init__(self, store, *, tells_when_it_fails=True):
         self._store, self._tells, self._state = store, tells_when_it_fails, "running"
 
-    def trigger(self, dag_id, run_id, conf):
-        threading.Thread(target=self._run, args=[Mailbox(conf["session"])], daemon=True).start()
+    def trigger(self, dag_id, run_id):
+        threading.Thread(target=self._run, args=[Mailbox(run_id)], daemon=True).start()
 
     def run_state(self, dag_id, run_id):
         return self._state if self._tells else "running"

@@ -18,6 +18,8 @@ from mwaa_cutover.errors import CutoverError
 
 VERSION: str = airflow.__version__
 IS_AIRFLOW_3 = not VERSION.startswith("2.")
+# As MWAA's images set them. Without them, its proxy drops a connection that is quiet during a long statement.
+_KEEPALIVES = {"keepalives": 1, "keepalives_idle": 30, "keepalives_interval": 5, "keepalives_count": 5}
 _BARE_URL = re.compile(rb'[\w+.-]+://[^\s"]+')
 
 
@@ -49,7 +51,7 @@ def _engine() -> Any:
             "tasks have no access to the metadata database (MWAA__DB__* is not set). "
             "`mode: api-only` in the config works without it, but leaves history on the old side."
         ) from None
-    return sqlalchemy.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+    return sqlalchemy.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10, **_KEEPALIVES})
 
 
 def fernet() -> MultiFernet:

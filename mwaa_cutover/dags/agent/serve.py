@@ -1,5 +1,6 @@
 """The body of our task: stand by for a command's requests, or do one job by hand."""
 
+import json
 import logging
 import re
 from typing import Any
@@ -9,7 +10,7 @@ from botocore.config import Config
 
 from mwaa_cutover.aws.sealing import Keyring
 from mwaa_cutover.aws.store import Store
-from mwaa_cutover.bundle.messages import Mailbox
+from mwaa_cutover.bundle.messages import SESSION_RUN_ID, Mailbox
 from mwaa_cutover.bundle.settings import KINDS
 from mwaa_cutover.dags.agent.checkup import Checkup
 from mwaa_cutover.dags.agent.mailbox import stand_by
@@ -21,15 +22,17 @@ log = logging.getLogger(__name__)
 _BY_HAND = "by-hand"
 
 
-def run_task(kit: dict[str, str], task_id: str, conf: dict[str, Any]) -> None:
+def run_task(kit: dict[str, str], task_id: str, run_id: str, conf: dict[str, Any]) -> None:
     aws, config = boto3.Session(region_name=kit["region"]), Config(retries={"mode": "standard", "max_attempts": 8})
     store = Store(aws.client("s3", config=config), kit["bucket"], owner=kit["key"].split(":")[4])
     keyring = Keyring(aws.client("kms", config=config), kit["key"])
-    if session := conf.get("session"):
-        if not re.fullmatch(r"[\w-]+", session):
-            raise CutoverError("`session` is for the CLI alone.")
-        service = Checkup if conf.get("checkup") else Operations
-        stand_by(kit, store, lambda: service(kit["side"], store, keyring), Mailbox(session), conf.get("holder"))
+    if re.fullmatch(SESSION_RUN_ID, run_id):
+        mailbox = Mailbox(run_id)
+        if not (stored := store.get(mailbox.keep_alive)):
+            raise CutoverError("No command is waiting for this run. Its id is for the CLI alone.")
+        purpose = json.loads(stored.body)
+        service = Checkup if purpose["checkup"] else Operations
+        stand_by(kit, store, lambda: service(kit["side"], store, keyring), mailbox, purpose["holder"])
         return
     operations = Operations(kit["side"], store, keyring)
     if task_id == "export":

@@ -189,7 +189,7 @@ class TaskSide(Environment):
                 if not timeout:
                     raise TaskLostError(f"No task of ours is running on {self.name}.")
                 self._standby = Standby(self.api, self._account.store, IMPORT_DAG if self._is_target else EXPORT_DAG)
-                # A run's conf can be read in Airflow's UI, so the task is told only the start of the token.
+                # The start of the token is enough for the task to notice another command's lock.
                 self._standby.start(timeout, lease.token[:8] if (lease := self._session.lease) else None)
             return self._standby
 

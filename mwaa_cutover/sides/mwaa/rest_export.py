@@ -30,7 +30,9 @@ class RestExport:
             for n, run in enumerate(runs)
         )
         self._write(tables.RUN, (run.model_dump() | fields for run, fields in zip(runs, ours, strict=True)))
-        self._write(tables.CONF, ({"conf_digest": n, "conf": _as_json(run.conf or {})} for n, run in enumerate(runs)))
+        self._write(
+            tables.CONF, ({"conf_digest": n, "conf": conf} for n, conf in enumerate(in_parallel(self._conf, runs)))
+        )
         for first in range(0, len(runs), _RUNS_AT_ONCE):
             self._write_tasks(some := runs[first : first + _RUNS_AT_ONCE])
             self._write_xcoms(some)
@@ -44,7 +46,11 @@ class RestExport:
             self._write(tables.QUEUE, (row | {"uri": uris[row["asset_id"]], "target_dag_id": dag_id} for row in queue))
             events = []
             with self._reading("dataset events", dag_id):
-                events = [event for asset in {*assets, *uris} for event in self._records.events(asset, since)]
+                events = [
+                    event
+                    for asset in {*assets, *uris}
+                    for event in self._records.events(asset, since, with_extras=True)
+                ]
             self._write(
                 tables.EVENT,
                 (
@@ -61,6 +67,13 @@ class RestExport:
                 tables.CONSUMED,
                 ({"event": event, "run": self._numbers[run]} for event, run in takers if run in self._numbers),
             )
+
+    def _conf(self, run: RunRecord) -> str:
+        """The listing has lost its nulls."""
+        if run.run_type not in ("scheduled", "asset_triggered") and run.dag_id not in self.incomplete:
+            with self._reading("confs", run.dag_id):
+                run = self._records.run(run.dag_id, run.dag_run_id) or run
+        return _as_json(run.conf or {})
 
     def _write_tasks(self, runs: list[RunRecord]) -> None:
         keys = {(run.dag_id, run.dag_run_id) for run in runs}

@@ -47,10 +47,10 @@ class Standby:
     def start(self, timeout: float, holder: str | None, *, is_checkup: bool = False) -> None:
         """With `is_checkup`, the task answers `doctor`'s requests instead of the protocol's."""
         try:
-            self._store.put(self._mailbox.keep_alive, b"")
-            threading.Thread(target=self._keep_alive, daemon=True).start()
-            conf = {"session": self._run_id, "holder": holder, "checkup": is_checkup}
-            self._airflow.trigger(self._dag_id, self._run_id, conf)
+            purpose = encode({"holder": holder, "checkup": is_checkup})
+            self._store.put(self._mailbox.keep_alive, purpose)
+            threading.Thread(target=self._keep_alive, args=[purpose], daemon=True).start()
+            self._airflow.trigger(self._dag_id, self._run_id)
             greeting = self._reply(0, timeout)
             self.key_arn = str(greeting["key"])
             if greeting["version"] != kit.version():
@@ -127,7 +127,7 @@ class Standby:
                     self._why_lost = f"has given no sign of life for {ABANDONED_AFTER_SECONDS} s"
         return self._why_lost
 
-    def _keep_alive(self) -> None:
+    def _keep_alive(self, purpose: bytes) -> None:
         while not self._ended.wait(KEEP_ALIVE_SECONDS):
             with suppress(*SERVICE_ERRORS):
-                self._store.put(self._mailbox.keep_alive, b"")
+                self._store.put(self._mailbox.keep_alive, purpose)

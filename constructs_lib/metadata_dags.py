@@ -30,12 +30,16 @@ class MetadataDags(Construct):
         settings = kit.settings(
             side=side, region=Stack.of(self).region, bucket=transfer.bucket.bucket_name, key=transfer.key.key_arn
         )
+        files = {path: text.encode() for path, text in kit.dag_files().items()}
+        # CloudFormation does not look into the bucket. Only changed content makes it upload deleted files again.
+        if (reupload := self.node.try_get_context(kit.REUPLOAD)) is not None:
+            files["reuploaded.txt"] = str(reupload).encode()
         upload = Upload(
             self,
             "Upload",
             bucket=environment.source_bucket,
             prefix=f"{environment.dags_prefix}{kit.FOLDER}/",
-            files={path: text.encode() for path, text in kit.dag_files().items()},
+            files=files,
             rendered={kit.SETTINGS_FILE: json.dumps(settings)},
             default_key_arn=environment.default_key_arn,
         )

@@ -11,6 +11,8 @@ from mwaa_cutover.errors import UsageError
 
 FOLDER = "mwaa_cutover"
 SETTINGS_FILE = "kit.json"
+# A key of the CDK's context. Each new value makes a deployment upload our DAGs again.
+REUPLOAD = "reupload"
 # In the new side's DAG folder, it ends the hold. The policy cannot import this module, and has the name too.
 RELEASE_FILE = "mwaa_cutover_released"
 

@@ -118,6 +118,10 @@ class RolloutPipeline(Construct):
         assert source.repository
         owner, _, name = source.repository.rpartition("/")
         if source.connection:
+            # The CDK grants the action only under the service's former name, and a new connection needs both.
+            self.pipeline.add_to_role_policy(
+                iam.PolicyStatement(actions=["codeconnections:UseConnection"], resources=[source.connection])
+            )
             return actions.CodeStarConnectionsSourceAction(
                 action_name="Source",
                 output=output,

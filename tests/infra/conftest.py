@@ -110,8 +110,8 @@ def project(tmp_path):
     return lambda **config: write_project(tmp_path, **config)
 
 
-def new_app(outdir):
-    return App(outdir=str(outdir), context=json.loads((ROOT / "cdk.json").read_text())["context"])
+def new_app(outdir, **context):
+    return App(outdir=str(outdir), context=json.loads((ROOT / "cdk.json").read_text())["context"] | context)
 
 
 def nag_findings(app):
@@ -123,8 +123,8 @@ def nag_findings(app):
     ]
 
 
-def synthesize(path, outdir, nag=False):
-    app = new_app(outdir)
+def synthesize(path, outdir, nag=False, **context):
+    app = new_app(outdir, **context)
     inputs = Inputs.load(path, outdir=outdir)
     add_stacks(app, inputs)
     app.synth()
@@ -133,13 +133,13 @@ def synthesize(path, outdir, nag=False):
 
 @pytest.fixture(scope="session")
 def synth(tmp_path_factory):
-    def run(edit=(), nag=False, **config):
+    def run(edit=(), nag=False, context=(), **config):
         folder = tmp_path_factory.mktemp("project")
         path = write_project(folder, **config)
         for name, text in dict(edit).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
-        return synthesize(path, folder / "cdk.out", nag)
+        return synthesize(path, folder / "cdk.out", nag, **dict(context))
 
     return run
 

@@ -1,6 +1,10 @@
 """Logical ids, order and retention: what decides whether a deployment loses anything."""
 
+import re
+
 import pytest
+
+from mwaa_cutover.sides.mwaa.kit_check import kit_problem
 
 RETAINED = ("RetainExceptOnCreate", "Retain")
 
@@ -67,6 +71,13 @@ def test_a_changed_plugin_updates_the_environment_and_a_changed_dag_does_not(syn
     assert before["PluginsS3Path"] != after["PluginsS3Path"]
     assert edited.resources("new-environment") == plain.resources("new-environment")
     assert edited.resources("new-dags") != plain.resources("new-dags")
+
+
+def test_the_remedy_for_deleted_dags_of_ours_uploads_them_again_and_changes_nothing_else(synth, plain):
+    remedied = synth(context=re.findall(r"-c (\w+)=(\w+)", kit_problem({}).remedy))
+    assert [part for part in plain.stacks if remedied.resources(part) != plain.resources(part)] == ["pair"]
+    sources = [[upload["SourceObjectKeys"] for upload in made.uploads("pair")] for made in (plain, remedied)]
+    assert [before != after for before, after in zip(*sources, strict=True)] == [True, True]
 
 
 def test_retirement_ends_the_hold_and_leaves_the_new_environment_as_it_was(synth, plain):

@@ -165,3 +165,9 @@ def test_the_github_workflow_passes_actionlint():
     done = subprocess.run([folder / "actionlint", *workflows], env={"PATH": path}, capture_output=True, text=True)
     assert workflows
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_pipeline_may_use_its_connection_under_both_names_of_the_service(rolling):
+    policies = str(rolling.resources("rollout", "AWS::IAM::Policy"))
+    assert "codeconnections:UseConnection" in policies
+    assert "codestar-connections:UseConnection" in policies

@@ -169,9 +169,9 @@ def test_gates_name_split_links_and_dags_that_would_run_differently(lab):
         from airflow.timetables.trigger import CronTriggerTimetable
 
         data = Dataset("s3://gate/data")
-        a = simple("gate_up", "* * * * * */10", START, task_options={"outlets": [data]})
+        a = simple("gate_up", "* * * * * */20", START, task_options={"outlets": [data]})
         b = simple("gate_consumer", [data], START)
-        with DAG("gate_sensor", schedule="* * * * * */10", start_date=START, catchup=False):
+        with DAG("gate_sensor", schedule="* * * * * */20", start_date=START, catchup=False):
             sense = ExternalTaskSensor(task_id="sense", external_dag_id="gate_up", poke_interval=0.5, timeout=20)
             sense >> task(task_id="after")(lambda: record())()
         with DAG("gate_trigger", schedule=None, start_date=START):

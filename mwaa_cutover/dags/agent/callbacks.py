@@ -65,16 +65,17 @@ class Callbacks:
         return found
 
 
-def _of_tasks_by_job(db: Database, dag_ids: Collection[str]) -> dict[str, str]:
-    """On Airflow 2, the job that has run a task ends only after its callbacks."""
-    return dict(
-        db.rows(
-            f"""SELECT t.dag_id, t.task_id FROM job j JOIN task_instance t ON t.job_id = j.id
-                WHERE j.dag_id = ANY(%(ids)s) AND j.job_type = 'LocalTaskJob' AND {_IS_ALIVE}
-                  AND t.state IN ('success', 'failed', 'skipped', 'up_for_retry')""",
-            ids=list(dag_ids),
-        )
+def _of_tasks_by_job(db: Database, schedules: Mapping[str, Schedule]) -> dict[str, str]:
+    """On Airflow 2, the job that has run a task ends only after its callbacks, even if someone has marked the task."""
+    if not (dag_ids := [dag_id for dag_id, schedule in schedules.items() if schedule.tasks_with_callbacks]):
+        return {}
+    rows = db.rows(
+        f"""SELECT t.dag_id, t.task_id FROM job j JOIN task_instance t ON t.job_id = j.id
+            WHERE j.dag_id = ANY(%(ids)s) AND j.job_type = 'LocalTaskJob' AND {_IS_ALIVE}
+              AND t.state IN ('success', 'failed', 'skipped', 'up_for_retry')""",
+        ids=dag_ids,
     )
+    return {dag_id: task_id for dag_id, task_id in rows if task_id in schedules[dag_id].tasks_with_callbacks}
 
 
 def _of_tasks_by_time(db: Database, schedules: Mapping[str, Schedule]) -> dict[str, str]:

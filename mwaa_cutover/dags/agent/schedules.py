@@ -38,6 +38,9 @@ class Schedule:
                 if _has_callback(it, state)
             ],
         )
+        self.tasks_with_callbacks = {
+            it.task_id for it in dag.tasks if any(_has_callback(it, end) for end in _CALLBACKS)
+        }
         self.max_active_runs: int = dag.max_active_runs
         self._datasets = getattr(dag, "dataset_triggers", None) or []
         self.summary = (

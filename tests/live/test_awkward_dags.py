@@ -16,6 +16,7 @@ with DAG("bad_schedule", schedule=None):
 """
 
 
+@pytest.mark.long
 def test_odd_ids_schedules_and_histories(lab):
     wave = [
         LONG_ID,

@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from tests.live.lab import eventually
 
 
@@ -103,6 +105,7 @@ def test_the_old_side_starts_without_the_new_only_with_consent(lab, proxy):
     assert lab.running_on("forced") == ["old"]
 
 
+@pytest.mark.long
 def test_an_update_holds_up_a_cutover_but_neither_a_bake_nor_the_way_back(lab, proxy):
     def report_status(status):
         def rule(exchange):

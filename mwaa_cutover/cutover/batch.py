@@ -136,7 +136,7 @@ class BatchMover:
         # With catchup off the next run moves with the clock, so the one from before the pause is the first to make.
         due = {dag_id: look.dags[dag_id].due if look.dags[dag_id].catchup else it.due for dag_id, it in moves.items()}
         own_schedule = [dag_id for dag_id in due if self._planned[dag_id].has_own_schedule]
-        # Side by side, so that reading a long history adds nothing to the dark time.
+        # Side by side, so that reading a long history adds less to the dark time.
         _, carried = together(
             lambda: self._prover.check(self._source, due), lambda: self._copier.hand_over(due, own_schedule)
         )

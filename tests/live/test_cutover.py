@@ -18,12 +18,12 @@ SHOP = """
         return {{"signature": hashlib.sha256(password.encode()).hexdigest(), "currency": Variable.get("{p}_currency")}}
 
     orders = Dataset("s3://{p}/orders")
-    a = simple("{p}_cron_catchup", "* * * * * */6", START, catchup=True, work=pay)
-    b = simple("{p}_cron_latest", "* * * * * */10", START, task_options={{"outlets": [orders]}})
-    c = simple("{p}_delta_past", timedelta(seconds=8), START, catchup=True, task_options={{"depends_on_past": True}})
-    d = simple("{p}_delta_latest", timedelta(seconds=10), START)
+    a = simple("{p}_cron_catchup", "* * * * * */12", START, catchup=True, work=pay)
+    b = simple("{p}_cron_latest", "* * * * * */15", START, task_options={{"outlets": [orders]}})
+    c = simple("{p}_delta_past", timedelta(seconds=14), START, catchup=True, task_options={{"depends_on_past": True}})
+    d = simple("{p}_delta_latest", timedelta(seconds=15), START)
     e = simple("{p}_consumer", [orders], START)
-    f = simple("{p}_paused", "* * * * * */6", START, is_paused_upon_creation=SIDE == "old")
+    f = simple("{p}_paused", "* * * * * */12", START, is_paused_upon_creation=SIDE == "old")
 """
 TIMED = ["cron_catchup", "cron_latest", "delta_past", "delta_latest"]
 
